@@ -1,0 +1,50 @@
+"""The errors and warnings that uqconf raises."""
+
+from __future__ import annotations
+
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from uqconf.confidence import Confidence
+
+
+class LowConfidenceError(Exception):
+    """An answer was withheld. The message never quotes the answer or a sample."""
+
+    def __init__(self, confidence: Confidence) -> None:
+        shown = "unknown" if confidence.value is None else f"{confidence.value:.2f}"
+        super().__init__(
+            f"Answer withheld: confidence {shown}, threshold {confidence.threshold}. "
+            f"{confidence.reason}".strip()
+        )
+        self.confidence = confidence
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.confidence,)
+
+
+class NoConfidenceError(LookupError):
+    """The object given to `get_confidence` carries no confidence."""
+
+
+class TextTooLongError(ValueError):
+    """A text is past the size that uqconf scores."""
+
+
+class NoLogprobsError(ValueError):
+    """A signal needs log-probabilities, and the model gave none."""
+
+
+class UqconfWarning(UserWarning):
+    """A score may not mean what it seems to."""
+
+
+def require(extra: str, *modules: str) -> None:
+    """Raise an ImportError that names the install command if a module is missing."""
+    missing = [module for module in modules if find_spec(module) is None]
+    if missing:
+        raise ImportError(
+            f"This needs {', '.join(missing)}, from the extra uqconf[{extra}]. "
+            f'In a clone of uqconf, run: pip install ".[{extra}]"'
+        )

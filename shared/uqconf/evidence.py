@@ -1,0 +1,185 @@
+"""What is asked of a model, what it replies, and the record that holds both."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import MISSING, dataclass, field, fields, replace
+from typing import Any, Literal
+
+from uqconf.errors import TextTooLongError
+from uqconf.prompt import Prompt, as_passages
+
+Role = Literal["answer", "sample", "check", "rewrite"]
+Decoding = Literal["sample", "greedy", "beam"]
+
+RECORD_VERSION = 1
+MAX_ANSWER_CHARACTERS = 200_000
+MAX_CONTEXT_CHARACTERS = 4_000_000
+MAX_SAMPLES = 1_000
+
+
+@dataclass(frozen=True)
+class Request:
+    """One reply to draw.
+
+    A "sample" repeats the answering call, with its tools and output format. A "check" or a
+    "rewrite" is a free-standing prompt for the bare model. `temperature=None` leaves the
+    model's own. `timeout` is the seconds left, for clients that take one.
+    """
+
+    prompt: Prompt
+    role: Role = "sample"
+    probe: str = "resample"
+    temperature: float | None = None
+    decoding: Decoding = "sample"
+    top_p: float | None = None
+    logprobs: bool = False
+    max_tokens: int | None = None
+    timeout: float | None = None
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What the model returned for one request, or the `error` in its place.
+
+    `value` is the JSON value of a structured reply. `logprobs` holds one log-probability for
+    each token; `alternatives` those of the likeliest first tokens. `temperature` is the one
+    that was requested: no client can tell whether the server applied it.
+    """
+
+    text: str = ""
+    role: Role = "sample"
+    probe: str = "resample"
+    value: Any = None
+    error: str | None = None
+    logprobs: tuple[float, ...] | None = None
+    alternatives: Mapping[str, float] | None = None
+    input_tokens: int = 0
+    output_tokens: int = 0
+    temperature: float | None = None
+    note: str | None = None
+
+    @classmethod
+    def read(cls, given: object) -> Reply:
+        """Read a sample as records hold it: a string, or an object with a `text`."""
+        if isinstance(given, Reply):
+            return given
+        if isinstance(given, str):
+            return cls(str(given))
+        if not isinstance(given, Mapping):
+            raise TypeError(f"A sample must be text, not {type(given).__name__}.")
+        if not {"text", "error", "value"} & given.keys():
+            raise ValueError("A sample that is an object needs a 'text'.")
+        known = {f.name: given[f.name] for f in fields(cls) if given.get(f.name) is not None}
+        if "logprobs" in known:
+            known["logprobs"] = tuple(known["logprobs"])
+        reply = cls(**known)
+        _text(reply.text, "A sample's text")
+        if reply.role not in ("sample", "check", "rewrite"):
+            raise ValueError(f"A reply's role is sample, check or rewrite, not {reply.role!r}.")
+        return reply
+
+    def to_record(self) -> str | dict[str, Any]:
+        stated = {
+            f.name: list(value) if f.name == "logprobs" else value
+            for f in fields(self)
+            if f.default is not MISSING and (value := getattr(self, f.name)) != f.default
+        }
+        if stated.keys() <= {"text"}:
+            return self.text
+        return {"text": self.text, "probe": self.probe, **stated}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The answer and every reply drawn for it, in order. It is also the record on disk.
+
+    `skipped` maps each probe that could not apply to its reason. `llm` names the model.
+    """
+
+    answer: str
+    replies: tuple[Reply, ...] = ()
+    question: str = ""
+    context: tuple[str, ...] = ()
+    value: Any = None
+    logprobs: tuple[float, ...] | None = None
+    llm: str | None = None
+    skipped: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def samples(self) -> tuple[Reply, ...]:
+        """The replies that count as agreement or disagreement, failed ones included."""
+        return tuple(reply for reply in self.replies if reply.role == "sample")
+
+    def first(self, samples: int) -> Evidence:
+        """Return the evidence with only its first samples, and all of its checks."""
+        kept, seen = [], 0
+        for reply in self.replies:
+            seen += reply.role == "sample"
+            if reply.role != "sample" or seen <= samples:
+                kept.append(reply)
+        return replace(self, replies=tuple(kept))
+
+    def check_size(self) -> None:
+        """Raise TextTooLongError for evidence past the limits."""
+        longest = max(len(text) for text in (self.answer, *(r.text for r in self.replies)))
+        asked = len(self.question) + sum(map(len, self.context))
+        for what, size, limit in (
+            ("characters in an answer or sample", longest, MAX_ANSWER_CHARACTERS),
+            ("characters of question and context", asked, MAX_CONTEXT_CHARACTERS),
+            ("samples", len(self.samples), MAX_SAMPLES),
+        ):
+            if size > limit:
+                raise TextTooLongError(f"{size:,} {what}: the limit is {limit:,}.")
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> Evidence:
+        """Read a record. Fields that are not evidence, such as labels, are ignored."""
+        version = record.get("record_version", RECORD_VERSION)
+        if version != RECORD_VERSION:
+            raise ValueError(
+                f"This record has format version {version!r}, and this release reads "
+                f"{RECORD_VERSION}. Upgrade uqconf."
+            )
+        for name in ("answer", "samples"):
+            if record.get(name) is None:
+                raise ValueError(f"'{name}' is missing.")
+        samples = record["samples"]
+        if isinstance(samples, str | bytes | Mapping) or not isinstance(samples, Iterable):
+            raise TypeError(f"'samples' must be a list, not {type(samples).__name__}.")
+        logprobs = record.get("answer_logprobs")
+        return cls(
+            answer=_text(record["answer"], "The answer"),
+            replies=tuple(map(Reply.read, (*samples, *(record.get("other_replies") or ())))),
+            question=_text(record.get("question") or "", "The question"),
+            context=as_passages(record.get("context")),
+            value=record.get("answer_value"),
+            logprobs=None if logprobs is None else tuple(logprobs),
+            llm=record.get("llm"),
+            skipped=dict(record.get("skipped_probes") or {}),
+        )
+
+    def to_record(self) -> dict[str, Any]:
+        """Return the evidence as plain JSON, which `from_record` reads back."""
+        optional = {
+            "context": list(self.context) or None,
+            "other_replies": [r.to_record() for r in self.replies if r.role != "sample"] or None,
+            "answer_value": self.value,
+            "answer_logprobs": None if self.logprobs is None else list(self.logprobs),
+            "llm": self.llm,
+            "skipped_probes": dict(self.skipped) or None,
+        }
+        return {
+            "question": self.question,
+            "answer": self.answer,
+            "samples": [reply.to_record() for reply in self.samples],
+            **{name: value for name, value in optional.items() if value is not None},
+            "record_version": RECORD_VERSION,
+        }
+
+
+def _text(value: object, what: str) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"{what} must be text, not {type(value).__name__}.")
+    return str(value)

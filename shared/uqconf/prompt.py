@@ -1,0 +1,160 @@
+"""A rendered prompt, and the places in it that hold the question and the context."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+
+class Message(NamedTuple):
+    """One block of text in a prompt. `role` is "system", "user", "assistant" or "tool"."""
+
+    role: str
+    text: str
+
+
+class Span(NamedTuple):
+    """A range of characters in one message."""
+
+    message: int
+    start: int
+    end: int
+
+    def overlaps(self, other: Span) -> bool:
+        return self.message == other.message and self.start < other.end and other.start < self.end
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """Messages, with the question and the retrieved passages that they were rendered from.
+
+    A span is None where the text does not show in the messages. Such a text still counts
+    in scoring, but cannot be perturbed.
+    """
+
+    messages: tuple[Message, ...]
+    question: str = ""
+    context: tuple[str, ...] = ()
+    question_span: Span | None = None
+    context_spans: tuple[Span | None, ...] = ()
+
+    @classmethod
+    def of(cls, question: str, context: str | Iterable[str] | None = None) -> Prompt:
+        """Render a plain prompt, for use without a framework."""
+        passages = as_passages(context)
+        if not passages:
+            return cls.locate(question, question=question)
+        body = "\n\n".join(passages)
+        text = f"Answer briefly from the context.\n\nContext: {body}\n\nQuestion: {question}"
+        return cls.locate(text, question=question, context=passages)
+
+    @classmethod
+    def locate(
+        cls,
+        messages: str | Iterable[tuple[str, str]],
+        *,
+        question: str = "",
+        context: str | Iterable[str] | None = None,
+    ) -> Prompt:
+        """Find the question and each passage in messages that are already rendered.
+
+        The latest occurrence wins, so that the same words in the history are left alone.
+        """
+        pairs = [("user", messages)] if isinstance(messages, str) else messages
+        rendered = tuple(Message(role, text) for role, text in pairs)
+        passages = as_passages(context)
+        spans: list[Span | None] = [None] * len(passages)
+        # Longest first: a short passage may also occur inside a long one.
+        for index in sorted(range(len(passages)), key=lambda i: -len(passages[i])):
+            spans[index] = _find(rendered, passages[index], spans)
+        return cls(rendered, question, passages, _find(rendered, question, spans), tuple(spans))
+
+    @property
+    def text(self) -> str:
+        """The messages as one string, for a text-completion model."""
+        return "\n\n".join(message.text for message in self.messages)
+
+    @property
+    def located(self) -> tuple[int, ...]:
+        """The indices of the passages that show in the messages."""
+        return tuple(i for i, span in enumerate(self.context_spans) if span is not None)
+
+    def with_question(self, question: str) -> Prompt:
+        """Return the prompt with another question in the question's place."""
+        return self._rewritten(question, self.context)
+
+    def with_context(self, context: Sequence[str]) -> Prompt:
+        """Return the prompt with each passage replaced by the one at the same index."""
+        if len(context) != len(self.context):
+            raise ValueError(f"Expected {len(self.context)} passages, got {len(context)}.")
+        return self._rewritten(self.question, tuple(context))
+
+    def _rewritten(self, question: str, context: tuple[str, ...]) -> Prompt:
+        old, new = (self.question, *self.context), (question, *context)
+        spans = [self.question_span, *self.context_spans]
+        texts = [message.text for message in self.messages]
+        shifts = [0] * len(texts)
+        for span, index in sorted((s, i) for i, s in enumerate(spans) if s is not None):
+            at = span.message
+            start, end = span.start + shifts[at], span.end + shifts[at]
+            shown = texts[at][start:end]
+            if new[index] != old[index]:
+                forms = zip(_forms(old[index]), _forms(new[index]), strict=True)
+                shown = next(after for before, after in forms if before == shown)
+            texts[at] = texts[at][:start] + shown + texts[at][end:]
+            shifts[at] += len(shown) - (end - start)
+            spans[index] = Span(at, start, start + len(shown))
+        return replace(
+            self,
+            messages=tuple(Message(m.role, t) for m, t in zip(self.messages, texts, strict=True)),
+            question=question,
+            context=context,
+            question_span=spans[0],
+            context_spans=tuple(spans[1:]),
+        )
+
+
+def as_passages(context: str | Iterable[str] | None) -> tuple[str, ...]:
+    """Read one passage or many as a tuple, less the blank ones."""
+    given = () if context is None else [context] if isinstance(context, str) else list(context)
+    for passage in given:
+        if not isinstance(passage, str):
+            raise TypeError(f"A passage of context must be text, not {type(passage).__name__}.")
+    return tuple(str(passage) for passage in given if passage.strip())
+
+
+def _forms(text: str) -> Iterator[str]:
+    """The ways a template shows a text: as it is, trimmed, or escaped inside a list or JSON."""
+    yield text
+    yield text.strip()
+    yield repr(text)[1:-1]
+    yield json.dumps(text)[1:-1]
+    yield json.dumps(text, ensure_ascii=False)[1:-1]
+
+
+def _find(messages: Sequence[Message], text: str, taken: Sequence[Span | None]) -> Span | None:
+    if not text.strip():
+        return None
+    for index in reversed(range(len(messages))):
+        role, haystack = messages[index]
+        if role == "assistant":
+            continue
+        for form in _forms(text):
+            end = len(haystack)
+            while (start := haystack.rfind(form, 0, end)) >= 0:
+                span = Span(index, start, start + len(form))
+                clash = next((s for s in taken if s is not None and s.overlaps(span)), None)
+                if clash is not None:
+                    end = clash.start
+                elif _inside_word(haystack, span.start) or _inside_word(haystack, span.end):
+                    end = span.end - 1
+                else:
+                    return span
+    return None
+
+
+def _inside_word(text: str, at: int) -> bool:
+    pair = text[max(at - 1, 0) : at + 1]
+    return len(pair) == 2 and pair.isascii() and pair.isalpha()

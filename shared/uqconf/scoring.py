@@ -1,0 +1,135 @@
+"""From evidence to a Confidence: the one path for live, offline and fitted scoring."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from uqconf.confidence import AGREES_FROM, Confidence, Sample, Status
+from uqconf.errors import UqconfWarning
+from uqconf.evidence import Evidence
+from uqconf.signals.base import Case, Reading, SimilarityCache, unit
+
+if TYPE_CHECKING:
+    from uqconf.estimator import Estimator
+
+_REASONS = {"refusal": "The model declined to answer.", "empty": "The answer is empty."}
+
+
+def measure(
+    estimator: Estimator, evidence: Evidence, cache: SimilarityCache | None = None
+) -> Confidence:
+    """Score the evidence. The result is not yet marked as calibrated or not: see `stamp`."""
+    evidence.check_size()
+    case = Case(evidence, estimator.is_refusal, estimator.fields, cache)
+    status = case.generations[0].status
+    if status != "scored":
+        return conclude(estimator, evidence, 0.0, status, _REASONS[status])
+    usable, drawn = len(case.replies), len(evidence.samples)
+    if usable * 2 <= drawn or not drawn:
+        return conclude(estimator, evidence, None, "failed", _too_few(evidence, usable))
+
+    readings: dict[str, Reading] = {}
+    for signal in estimator.signals:
+        result = signal.measure(case)
+        readings[signal.key] = result if isinstance(result, Reading) else Reading(result)
+    signals = {
+        key: None if reading.value is None else unit(reading.value, key)
+        for key, reading in readings.items()
+    }
+    value = estimator.combiner.combine(signals)
+    if value is None:
+        reason = "None of the signals applies to this answer."
+        return conclude(estimator, evidence, None, "failed", reason, signals=signals)
+
+    found = readings.values()
+    agreements = next((r.agreements for r in found if r.agreements), {})
+    return conclude(
+        estimator,
+        evidence,
+        # Rounded, so that equal evidence in another order is an exact tie at a threshold.
+        round(unit(value, estimator.combiner.name), 12),
+        "scored",
+        _reason(evidence, usable, agreements, [r.note for r in found if r.note]),
+        agreements,
+        signals=signals,
+        parts=next((r.parts for r in found if r.parts), ()),
+        passage=next((r.passage for r in found if r.passage is not None), None),
+    )
+
+
+def conclude(
+    estimator: Estimator,
+    evidence: Evidence,
+    value: float | None,
+    status: Status,
+    reason: str,
+    agreements: Mapping[int, float] | None = None,
+    **details: Any,
+) -> Confidence:
+    """Build the Confidence for a value: the decision, the costs and the samples."""
+    samples, number = [], 0
+    for reply in evidence.samples:
+        number += reply.error is None
+        agreement = agreements.get(number) if agreements and reply.error is None else None
+        samples.append(
+            Sample(reply.text, reply.probe, agreement, reply.error, reply.temperature, reply.note)
+        )
+    threshold = estimator.threshold
+    return Confidence(
+        value,
+        status,
+        abstained=threshold is not None
+        and (status != "scored" or value is None or value < threshold),
+        threshold=threshold,
+        calls=len(evidence.replies),
+        failed_calls=sum(reply.error is not None for reply in evidence.replies),
+        tokens=sum(reply.input_tokens + reply.output_tokens for reply in evidence.replies),
+        reason=reason,
+        samples=tuple(samples),
+        answer=evidence.answer,
+        evidence=evidence,
+        **details,
+    )
+
+
+def stamp(estimator: Estimator, confidence: Confidence) -> Confidence:
+    """Mark a value as calibrated if it was made the way the estimator was fitted."""
+    fitted, evidence = estimator.calibration, confidence.evidence
+    if fitted is None or evidence is None or confidence.status != "scored":
+        return confidence
+    mismatch = fitted.mismatch(estimator, evidence)
+    if mismatch is None:
+        return replace(confidence, calibrated=True)
+    warnings.warn(
+        f"{mismatch} The value is not calibrated, and no certificate applies.",
+        UqconfWarning,
+        stacklevel=3,
+    )
+    return confidence
+
+
+def _too_few(evidence: Evidence, usable: int) -> str:
+    if not evidence.samples:
+        return f"There are no samples{''.join(f'; {s}' for s in _skips(evidence))}."
+    cause = next(reply.error for reply in evidence.samples if reply.error)
+    return f"Only {usable} of {len(evidence.samples)} samples came back ({cause})."
+
+
+def _skips(evidence: Evidence) -> list[str]:
+    return [f"{probe} was skipped ({why})" for probe, why in evidence.skipped.items()]
+
+
+def _reason(
+    evidence: Evidence, usable: int, agreements: Mapping[int, float], notes: list[str]
+) -> str:
+    if agreements:
+        agreeing = sum(value >= AGREES_FROM for value in agreements.values())
+        lead = f"{agreeing} of {len(agreements)} samples agree with the answer"
+    else:
+        lead = f"Scored from {usable} samples"
+    failed = len(evidence.samples) - usable
+    clauses = [lead, *([f"{failed} more failed"] if failed else []), *notes, *_skips(evidence)]
+    return "; ".join(clauses) + "."

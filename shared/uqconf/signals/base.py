@@ -1,0 +1,127 @@
+"""What a signal is, and the view of the evidence that signals share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from uqconf.component import Component
+from uqconf.confidence import Part
+from uqconf.evidence import Evidence, Reply, Request
+from uqconf.prompt import Prompt
+from uqconf.similarity.base import Similarity
+from uqconf.text.reading import Utterance, read
+
+SimilarityCache = dict[tuple[int, str, str], float]
+
+
+class Case:
+    """One answer and its usable samples, with similarities computed on first use.
+
+    Generations are numbered: 0 is the answer, and the samples follow in order.
+    """
+
+    def __init__(
+        self,
+        evidence: Evidence,
+        is_refusal: Callable[[str], bool] | None = None,
+        fields: Sequence[str] = (),
+        cache: SimilarityCache | None = None,
+    ) -> None:
+        self.evidence = evidence
+        self.question = evidence.question
+        self.context = evidence.context
+        self.fields = fields
+        self.replies = [reply for reply in evidence.samples if reply.error is None]
+        self.generations: list[Utterance] = [
+            read(evidence.answer, evidence.value, self.question, is_refusal),
+            *(read(r.text, r.value, self.question, is_refusal) for r in self.replies),
+        ]
+        self._cache: SimilarityCache = {} if cache is None else cache
+
+    @property
+    def answer(self) -> str:
+        """The answer, without reasoning sections and citation markers."""
+        return self.generations[0].text
+
+    @property
+    def value(self) -> Any:
+        """The answer's JSON value, if it is structured."""
+        return self.generations[0].value
+
+    def samples(self, probe: str | None = None) -> list[int]:
+        """The numbers of the samples, or of those from one probe."""
+        return [i for i, r in enumerate(self.replies, 1) if probe in (None, r.probe)]
+
+    def checks(self, probe: str) -> list[Reply]:
+        """The replies to the checks that a signal asked for, less the failed ones."""
+        replies = self.evidence.replies
+        return [r for r in replies if r.role == "check" and r.probe == probe and r.error is None]
+
+    def similarities(self, similarity: Similarity, pairs: Iterable[tuple[int, int]]) -> list[float]:
+        """Compare generations. One that refuses or is empty agrees with no other."""
+        keys: list[tuple[int, str, str] | float] = []
+        for i, j in pairs:
+            a, b = self.generations[i], self.generations[j]
+            if i != j and not (a.answers and b.answers):
+                keys.append(0.0)
+            elif a.text == b.text:
+                keys.append(1.0)
+            elif similarity.symmetric and b.text < a.text:
+                keys.append((id(similarity), b.text, a.text))
+            else:
+                keys.append((id(similarity), a.text, b.text))
+        new = list(dict.fromkeys(k for k in keys if isinstance(k, tuple) and k not in self._cache))
+        if new:
+            values = similarity.compare_many([(a, b) for _, a, b in new], self.question)
+            for key, value in zip(new, values, strict=True):
+                self._cache[key] = unit(value, similarity.name)
+        return [self._cache[key] if isinstance(key, tuple) else key for key in keys]
+
+    def matrix(self, similarity: Similarity, members: Sequence[int]) -> list[list[float]]:
+        """The similarities among some generations, row by row."""
+        flat = self.similarities(similarity, [(i, j) for i in members for j in members])
+        size = len(members)
+        return [flat[row * size : (row + 1) * size] for row in range(size)]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A signal's value, with what stands behind it.
+
+    `agreements` maps a sample's number to its similarity to the answer. `note` is a clause for
+    the confidence's reason, and must not quote the model.
+    """
+
+    value: float | None
+    parts: tuple[Part, ...] = ()
+    agreements: Mapping[int, float] = field(default_factory=dict)
+    passage: int | None = None
+    note: str | None = None
+
+
+class Signal(Component):
+    """Turns evidence into a number from 0 to 1, higher for more confidence."""
+
+    needs_logprobs: ClassVar[bool] = False
+
+    @property
+    def key(self) -> str:
+        """The signal's name in `Confidence.signals`."""
+        return self.name
+
+    def measure(self, case: Case) -> float | Reading | None:
+        """Return the value, or None where the signal cannot apply."""
+        raise NotImplementedError
+
+    def checks(self, prompt: Prompt, answer: str) -> list[Request]:
+        """Return the extra calls that this signal needs."""
+        return []
+
+
+def unit(value: float, source: str) -> float:
+    """Return a plain float from 0 to 1. Rounding error is forgiven; anything else is a fault."""
+    if not -1e-6 <= value <= 1 + 1e-6:
+        raise ValueError(f"{source} gave {value!r}, which is not between 0 and 1.")
+    return min(1.0, max(0.0, float(value)))

@@ -1,0 +1,100 @@
+"""The early-stopping rule, for live drawing and for its replay on recorded evidence."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from dataclasses import replace
+from math import comb, exp, lgamma
+from typing import TYPE_CHECKING
+
+from uqconf.confidence import Confidence
+from uqconf.evidence import Evidence, Reply
+from uqconf.scoring import measure
+from uqconf.signals.base import SimilarityCache
+
+if TYPE_CHECKING:
+    from uqconf.estimator import Estimator
+
+# A fitted profile's certificate rests on these three: changing one changes what is served.
+FIRST_ROUND = 2
+LATER_ROUNDS = 1
+ACCEPTED_RISK = 0.15
+
+# Jeffreys' prior on how often the model repeats its answer.
+_PRIOR = 0.5
+
+
+class Stopping:
+    """Decides, for the first samples of one answer's evidence, whether more are worth drawing.
+
+    It finds how many of the samples still to come would have to agree for the answer to pass,
+    by scoring such endings with the estimator itself. A beta-binomial model of the agreement so
+    far gives the chance of that, and drawing stops once a reversal is unlikely. Scores are
+    kept, so that replaying many thresholds on the same evidence is cheap.
+    """
+
+    def __init__(
+        self,
+        estimator: Estimator,
+        evidence: Evidence,
+        budget: int | None = None,
+        cache: SimilarityCache | None = None,
+    ) -> None:
+        self._estimator = estimator
+        self._evidence = evidence
+        self._budget = len(evidence.samples) if budget is None else budget
+        self._cache: SimilarityCache = {} if cache is None else cache
+        self._scores: dict[tuple[int, int | None], Confidence] = {}
+
+    def samples_needed(self, threshold: float) -> int:
+        """Return how many samples a live request would have drawn at this threshold."""
+        drawn = min(FIRST_ROUND, self._budget)
+        while not self.settled(drawn, threshold):
+            drawn = min(drawn + LATER_ROUNDS, self._budget)
+        return drawn
+
+    def settled(self, drawn: int, threshold: float) -> bool:
+        """Whether the first `drawn` samples decide the matter."""
+        left = self._budget - drawn
+        now = self.confidence(drawn)
+        if left <= 0 or now.status in ("refusal", "empty"):
+            return True
+        if now.value is None:
+            return False
+        seen = [s.agreement for s in now.samples if s.agreement is not None]
+        seen = seen or [now.value for s in now.samples if s.error is None]
+        needed = bisect_left(
+            range(left + 1), True, key=lambda n: (self._ending(drawn, n).value or 0) >= threshold
+        )
+        passes = _chance_of_at_least(needed, left, sum(seen), len(seen) - sum(seen))
+        return (1 - passes if now.value >= threshold else passes) <= ACCEPTED_RISK
+
+    def confidence(self, drawn: int) -> Confidence:
+        """The score of the first `drawn` samples, with the estimator's own threshold."""
+        return self._ending(drawn, None)
+
+    def _ending(self, drawn: int, agreeing: int | None) -> Confidence:
+        if (drawn, agreeing) not in self._scores:
+            evidence = self._evidence.first(drawn)
+            if agreeing is not None:
+                probes = [sample.probe for sample in evidence.samples]
+                same = Reply(evidence.answer, value=evidence.value)
+                rest = [
+                    replace(same if i < agreeing else Reply(), probe=probes[i % len(probes)])
+                    for i in range(self._budget - drawn)
+                ]
+                evidence = replace(evidence, replies=(*evidence.replies, *rest))
+            self._scores[drawn, agreeing] = measure(self._estimator, evidence, self._cache)
+        return self._scores[drawn, agreeing]
+
+
+def _chance_of_at_least(needed: int, left: int, agreed: float, disagreed: float) -> float:
+    a, b = agreed + _PRIOR, disagreed + _PRIOR
+    return sum(
+        comb(left, n) * exp(_log_beta(a + n, b + left - n) - _log_beta(a, b))
+        for n in range(needed, left + 1)
+    )
+
+
+def _log_beta(a: float, b: float) -> float:
+    return lgamma(a) + lgamma(b) - lgamma(a + b)
