@@ -1,0 +1,53 @@
+"""Writing files so that a failure never leaves half of one."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import secrets
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+# What JSON leaves unescaped, but a terminal acts on, a reader splits lines at, or UTF-8 refuses.
+_UNSAFE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+@contextmanager
+def atomic_write(path: str | os.PathLike[str]) -> Iterator[TextIO]:
+    """Open a UTF-8 text file that takes the place of `path` only if the block succeeds."""
+    given = Path(path)
+    if given.exists() and not given.is_file():
+        # A device or a pipe, such as /dev/stdout, is written to and never replaced.
+        with given.open("w", encoding="utf-8", newline="\n") as stream:
+            yield stream
+        return
+    target = given.resolve()
+    draft = target.with_name(f".uqconf-{secrets.token_hex(6)}.tmp")
+    try:
+        draft.touch(exist_ok=False)
+    except OSError as error:
+        raise type(error)(error.errno, error.strerror, str(given)) from None
+    try:
+        with draft.open("w", encoding="utf-8", newline="\n") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def json_line(row: Mapping[str, Any]) -> str:
+    """One line of JSON Lines. NaN becomes null, and what JSON has no type for becomes text."""
+    try:
+        text = json.dumps(row, ensure_ascii=False, allow_nan=False, default=str)
+    except ValueError:
+        finite = json.loads(json.dumps(row, default=str), parse_constant=lambda _: None)
+        text = json.dumps(finite, ensure_ascii=False)
+    return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text) + "\n"

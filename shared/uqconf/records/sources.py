@@ -1,0 +1,157 @@
+"""The rows of a file or a Python object, each with the place where it stands."""
+
+from __future__ import annotations
+
+import json
+import re
+import sys
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from contextlib import closing
+from itertools import chain
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from uqconf.errors import TextTooLongError
+from uqconf.records import cells
+from uqconf.records.columns import Schema
+from uqconf.records.tables import MAX_ROW_CHARACTERS, delimited_rows, workbook_rows
+
+Source: TypeAlias = str | PathLike[str] | Iterable[Any]
+
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_TABLES = (".csv", ".tsv", ".tab")
+_INK = re.compile(r"\S")
+
+
+def name_of(source: Source) -> str:
+    return str(source) if isinstance(source, str | PathLike) else "The input"
+
+
+def rows_of(
+    source: Source, schema: Schema, encoding: str | None, sheet: str | None
+) -> Iterator[tuple[str, Any]]:
+    if not isinstance(source, str | PathLike):
+        for number, row in enumerate(_in_memory(source), 1):
+            if isinstance(row, Mapping):
+                row = {str(name): cells.plain(value) for name, value in row.items()}
+            yield f"Row {number}", row
+    elif Path(source).suffix.lower() in _WORKBOOKS:
+        yield from workbook_rows(Path(source), schema, sheet)
+    else:
+        with closing(_lines(source, encoding)) as lines:
+            yield from _text_rows(lines, str(source), schema)
+
+
+def _in_memory(source: Any) -> Iterable[Any]:
+    if hasattr(source, "itertuples"):
+        if not source.columns.is_unique:
+            raise ValueError("Two columns of the data frame have the same name.")
+        if source.index.name is not None and source.index.name not in source.columns:
+            source = source.reset_index()
+        return _zipped(source.columns, source.itertuples(index=False, name=None))
+    if hasattr(source, "iter_rows"):
+        return _zipped(source.columns, source.iter_rows())
+    if getattr(getattr(source, "dtype", None), "names", None):
+        return _zipped(source.dtype.names, source)
+    if isinstance(source, Mapping):
+        for name, column in source.items():
+            if isinstance(column, str | Mapping) or not hasattr(column, "__len__"):
+                raise ValueError(f"{name!r} is not a column of values. Put one record in a list.")
+        if len(set(map(len, source.values()))) > 1:
+            lengths = {name: len(column) for name, column in source.items()}
+            raise ValueError(f"The columns differ in length: {lengths}.")
+        return _zipped(source, zip(*source.values(), strict=True))
+    if not isinstance(source, Iterable) or hasattr(source, "read"):
+        raise TypeError(
+            f"Expected a path, a list of dicts, arrays or a data frame, not {type(source).__name__}."
+        )
+    return source
+
+
+def _zipped(names: Iterable[Any], rows: Iterable[Any]) -> Iterator[dict[Any, Any]]:
+    return (dict(zip(names, row, strict=True)) for row in rows)
+
+
+def _lines(path: str | PathLike[str], encoding: str | None) -> Generator[str, None, None]:
+    try:
+        "".encode(encoding or "utf-8")
+    except LookupError:
+        raise ValueError(f"There is no text encoding named {encoding!r}.") from None
+    target, own = (sys.stdin.fileno(), False) if str(path) == "-" else (path, True)
+    try:
+        with open(target, encoding=encoding or "utf-8", closefd=own) as file:
+            for number, line in enumerate(iter(lambda: file.readline(MAX_ROW_CHARACTERS), ""), 1):
+                if len(line) == MAX_ROW_CHARACTERS:
+                    raise TextTooLongError(
+                        f"{path}, line {number}: The limit is {MAX_ROW_CHARACTERS:,} characters "
+                        "to a line. Save a large file as JSON Lines, one record to a line."
+                    )
+                if "\0" in line:
+                    raise UnicodeError
+                yield line.removeprefix("\ufeff")
+    except UnicodeError:
+        raise ValueError(
+            f"{path} is not {encoding or 'UTF-8'} text. Save it as UTF-8, or name its encoding: "
+            "--encoding cp1252, or utf-16 (in Python, encoding=)."
+        ) from None
+
+
+def _text_rows(lines: Iterator[str], name: str, schema: Schema) -> Iterator[tuple[str, Any]]:
+    head = []
+    for line in lines:
+        head.append(line)
+        if line.strip():
+            break
+    first, suffix = "".join(head).strip(), Path(name).suffix.lower()
+    whole = chain(head, lines)
+    if suffix in _TABLES or not (first.startswith(("{", "[")) or "json" in suffix):
+        return delimited_rows(whole, name, schema)
+    if first.startswith("{") and (first.endswith("}") or (len(first) > 1 and suffix != ".json")):
+        values = _json_lines(whole, name)
+    else:
+        values = _json_document("".join(whole), name)
+    return (row for place, value in values for row in _unwrapped(place, value, schema))
+
+
+def _json_lines(lines: Iterable[str], name: str) -> Iterator[tuple[str, Any]]:
+    for number, line in enumerate(lines, 1):
+        if line.strip():
+            try:
+                value = json.loads(line.rstrip())
+            except (ValueError, RecursionError) as error:
+                raise _not_json(name, number, error) from None
+            yield f"{name}, line {number}", value
+
+
+def _json_document(text: str, name: str) -> Iterator[tuple[str, Any]]:
+    """One JSON value, or several in a row as `jq` prints them."""
+    decoder, at, line = json.JSONDecoder(), 0, 1
+    while found := _INK.search(text, at):
+        start = found.start()
+        line += text.count("\n", at, start)
+        try:
+            value, at = decoder.raw_decode(text, start)
+        except (ValueError, RecursionError) as error:
+            raise _not_json(name, getattr(error, "lineno", line), error) from None
+        yield (f"{name}, line {line}" if isinstance(value, dict) else name), value
+        line += text.count("\n", start, at)
+
+
+def _not_json(name: str, line: int, error: Exception) -> ValueError:
+    if isinstance(error, json.JSONDecodeError):
+        cause = f"{error.msg.removesuffix(' at')} at column {error.colno}"
+    else:
+        cause = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
+    return ValueError(f"{name}, line {line}: This is not valid JSON ({cause}).")
+
+
+def _unwrapped(place: str, value: Any, schema: Schema) -> Iterator[tuple[str, Any]]:
+    """The rows in a JSON value: itself, a list's items, or the one list of rows inside it."""
+    if isinstance(value, dict) and not schema.recognises(value):
+        lists = [v for v in value.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
+        value = lists[0] if len(lists) == 1 else value
+    if isinstance(value, list):
+        yield from ((f"{place}, item {number}", row) for number, row in enumerate(value, 1))
+    else:
+        yield place, value
