@@ -125,3 +125,23 @@ def unit(value: float, source: str) -> float:
     if not -1e-6 <= value <= 1 + 1e-6:
         raise ValueError(f"{source} gave {value!r}, which is not between 0 and 1.")
     return min(1.0, max(0.0, float(value)))
+
+
+@dataclass(frozen=True)
+class SimilaritySignal(Signal):
+    """A signal that compares generations: all of them, or the answer and one probe's samples.
+
+    `label` names it in `Confidence.signals`, where an Estimator has two of a kind.
+    """
+
+    similarity: Similarity
+    probe: str | None = field(default=None, kw_only=True)
+    label: str | None = field(default=None, kw_only=True)
+
+    @property
+    def key(self) -> str:
+        return self.label or (self.name if self.probe is None else f"{self.probe}.{self.name}")
+
+    @property
+    def slow(self) -> bool:
+        return self.similarity.slow

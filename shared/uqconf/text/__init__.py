@@ -1,0 +1,1 @@
+"""Reading answers: cleaning, words, numbers, refusals and sentences."""

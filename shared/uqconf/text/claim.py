@@ -1,0 +1,167 @@
+"""What an answer asserts beyond its question, as far as words can show it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+
+from uqconf.text.language import Language, fold, in_any, normalise, unspaced
+from uqconf.text.refusal import without_hedges
+from uqconf.text.words import CONTENT, Word, cached_if_short, words
+
+_CLAUSE_ENDS = frozenset({"stop", "pause", "clause_breaks", "conjunctions"})
+_JOINS = frozenset({"conjunctions", "alternatives"})
+_LONGEST_OPTION = 8
+
+
+@dataclass(slots=True)
+class Question:
+    keys: frozenset[str]
+    stems: frozenset[str]
+    options: tuple[frozenset[str], frozenset[str]] | None
+    polar: bool
+
+
+@dataclass(slots=True)
+class Claim:
+    """All sets hold words' keys.
+
+    Attributes:
+        content: each content word's kind. `novel` is the part that is not in the question.
+        affirmed, denied: the content words outside and inside the reach of a negation.
+        counts: for a word, the numbers that stand right before it.
+        listed: the content words that "and" or "or" joins.
+        stance: True for yes, False for no.
+        choice: which of the question's two options was picked.
+    """
+
+    words: tuple[Word, ...]
+    content: dict[str, str]
+    novel: dict[str, str]
+    affirmed: set[str]
+    denied: set[str]
+    counts: dict[str, set[str]]
+    listed: set[str]
+    negated: bool
+    stance: bool | None
+    choice: int | None
+
+
+@cached_if_short
+def asked(question: str, language: Language) -> Question:
+    found = words(question, language)
+    content = [word for word in found if word.kind in CONTENT]
+    polar = bool(found) and found[0].folded in language.words("polar_openers")
+    if not question.isascii():
+        polar = polar or any(w in question for u in unspaced() for w in u.words("polar_openers"))
+    options = _options(found)
+    return Question(
+        frozenset(word.key for word in content),
+        frozenset(language.stem(word.folded) for word in content),
+        options,
+        polar and options is None,
+    )
+
+
+@cached_if_short
+def claim(text: str, question: str, language: Language) -> Claim:
+    text = without_hedges(text, question) or text
+    found = words(text, language, question)
+    given = asked(question, language)
+    stance, body = _stance(text, found)
+    result = Claim(body, {}, {}, set(), set(), {}, set(), False, stance, None)
+
+    previous = Word("", "stop", "")
+    for index, word in enumerate(body):
+        if word.kind in CONTENT:
+            if word.folded == "one" and body[index + 1 : index + 2] and body[index + 1].key == "of":
+                continue
+            if word.kind != "word" or word.key not in result.content:
+                result.content[word.key] = word.kind
+            if word.kind != "number" and previous.kind in ("number", "one_articles"):
+                count = previous.key if previous.kind == "number" else "1"
+                result.counts.setdefault(word.key, set()).add(count)
+            if word.key not in given.keys and language.stem(word.folded) not in given.stems:
+                result.novel[word.key] = result.content[word.key]
+        elif word.kind in _JOINS and previous.kind in CONTENT:
+            after = next((w for w in body[index + 1 : index + 3] if w.kind in CONTENT), None)
+            if after is not None and after.kind == previous.kind:
+                result.listed |= {previous.key, after.key}
+        previous = word
+    if not result.content and len(body) <= 2 and body and body[0].kind == "one_articles":
+        result.content["1"] = result.novel["1"] = "number"
+
+    clauses = list(_clauses(body))
+    for clause in clauses:
+        denying = any(word.kind == "negations" for word in clause)
+        for word in clause:
+            denying = denying or word.kind == "forward_negations"
+            if word.kind in CONTENT:
+                (result.denied if denying else result.affirmed).add(word.key)
+        result.negated = result.negated or denying
+    if given.options:
+        result.choice = _choice(clauses, given, result.denied - result.affirmed)
+    return result
+
+
+def _clauses(found: Sequence[Word]) -> Iterator[Sequence[Word]]:
+    start = 0
+    for index, word in enumerate(found):
+        if word.kind in _CLAUSE_ENDS:
+            yield found[start:index]
+            start = index + 1
+    yield found[start:]
+
+
+def _stance(text: str, found: tuple[Word, ...]) -> tuple[bool | None, tuple[Word, ...]]:
+    """Split off a leading yes or no. "No one" and "True North" do not start with one."""
+    lead = list(takewhile(lambda word: word.kind not in ("stop", "pause"), found[:4]))
+    if not lead:
+        return None, found
+    said = " ".join(word.folded for word in lead)
+    if not text.isascii() and not said.isascii():
+        said = fold(normalise(text)).replace(",", ".").replace("!", ".").partition(".")[0]
+    if said in in_any("yes") or said in in_any("no"):
+        return said in in_any("yes"), found[len(lead) :]
+    if lead[0].folded in ("yes", "oui", "ja", "sim"):
+        return True, found[1:]
+    return None, found
+
+
+def _options(found: Sequence[Word]) -> tuple[frozenset[str], frozenset[str]] | None:
+    """The words on each side of the question's last "or"."""
+    at = next((i for i in reversed(range(len(found))) if found[i].kind == "alternatives"), None)
+    if at is None:
+        return None
+
+    def option(side: Sequence[Word]) -> list[Word]:
+        near = side[1:] if side and side[0].kind == "pause" else side
+        reach = takewhile(lambda w: w.kind not in ("stop", "pause"), near[:_LONGEST_OPTION])
+        return [word for word in reach if word.kind in CONTENT]
+
+    left, right = option(found[:at][::-1]), option(found[at + 1 :])
+    if not left or not right:
+        return None
+    # Without a comma to mark it, an option ends where the kind of word changes.
+    sides = []
+    for side, other in ((left, right), (right, left)):
+        alike = list(takewhile(lambda w, kind=side[0].kind: w.kind == kind, side))  # type: ignore[misc]
+        sides.append({w.key for w in (alike if side[0].kind == "name" else alike[: len(other)])})
+    first, second = frozenset(sides[0] - sides[1]), frozenset(sides[1] - sides[0])
+    return (first, second) if first and second else None
+
+
+def _choice(clauses: list[Sequence[Word]], given: Question, denied: set[str]) -> int | None:
+    """The option named first in the clause that is most like the question."""
+    assert given.options is not None
+    best, choice = -1, None
+    named = given.options[0] | given.options[1]
+    for clause in clauses:
+        keys = [word.key for word in clause if word.kind in CONTENT]
+        picks = [int(key in given.options[1]) for key in keys if key in named - denied]
+        undecided = len(set(picks)) > 1 and any(w.kind == "alternatives" for w in clause)
+        likeness = len(given.keys.intersection(keys) - named)
+        if picks and not undecided and likeness > best:
+            best, choice = likeness, picks[0]
+    return choice
