@@ -1,0 +1,19 @@
+"""Confidence and abstention for LlamaIndex query engines and chat engines."""
+
+from uqconf.errors import require
+
+require("llamaindex", "llama_index")
+
+from llamaindex_uqconf.evaluator import ConfidenceEvaluator  # noqa: E402
+from llamaindex_uqconf.postprocessor import ConfidencePostprocessor  # noqa: E402
+from llamaindex_uqconf.record import get_confidence  # noqa: E402
+from llamaindex_uqconf.synthesizer import ConfidenceSynthesizer  # noqa: E402
+from llamaindex_uqconf.wrap import with_confidence  # noqa: E402
+
+__all__ = [
+    "ConfidenceEvaluator",
+    "ConfidencePostprocessor",
+    "ConfidenceSynthesizer",
+    "get_confidence",
+    "with_confidence",
+]

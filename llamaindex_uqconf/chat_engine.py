@@ -1,0 +1,123 @@
+"""The chat engine that `with_confidence` returns. Its memory holds only what was served."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from llama_index.core.base.response.schema import PydanticResponse, Response
+from llama_index.core.chat_engine import CondensePlusContextChatEngine
+from llama_index.core.chat_engine.types import (
+    AgentChatResponse,
+    BaseChatEngine,
+    StreamingAgentChatResponse,
+)
+from llama_index.core.llms import ChatMessage, MessageRole
+
+from llamaindex_uqconf import internals, responses
+from llamaindex_uqconf.guard import Assessment
+from llamaindex_uqconf.query_engine import Wrapper
+from uqconf.calls import is_drawing
+from uqconf.policy import ABSTENTION
+
+History = list[ChatMessage] | None
+
+
+class _HeldMemory:
+    """A chat memory that reads as usual, and keeps a turn's messages back until the decision."""
+
+    def __init__(self, memory: Any) -> None:
+        self._memory = memory
+        self._held: list[ChatMessage] = []
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._memory, name)
+
+    def put(self, message: ChatMessage) -> None:
+        self._held.append(message)
+
+    async def aput(self, message: ChatMessage) -> None:
+        self._held.append(message)
+
+    def turn(self, served: Any) -> list[ChatMessage]:
+        """The turn's messages, with what was served in place of the draft."""
+        text = ABSTENTION
+        if isinstance(served, AgentChatResponse | Response | PydanticResponse):
+            text = str(served)
+        elif isinstance(served, StreamingAgentChatResponse):
+            text = served.response or text
+        asked = [message for message in self._held if message.role != MessageRole.ASSISTANT]
+        return [*asked, ChatMessage(content=text, role=MessageRole.ASSISTANT)]
+
+
+class ConfidenceChatEngine(Wrapper, BaseChatEngine):
+    """Runs a chat engine once for each turn, and scores its answer. The two share their memory."""
+
+    def chat(self, message: str, chat_history: History = None, **options: Any) -> Any:
+        return self._turn("chat", message, chat_history, options)
+
+    def stream_chat(self, message: str, chat_history: History = None, **options: Any) -> Any:
+        return self._turn("stream_chat", message, chat_history, options)
+
+    async def achat(self, message: str, chat_history: History = None, **options: Any) -> Any:
+        return await self._aturn("achat", message, chat_history, options)
+
+    async def astream_chat(self, message: str, chat_history: History = None, **options: Any) -> Any:
+        return await self._aturn("astream_chat", message, chat_history, options)
+
+    def reset(self) -> None:
+        self._engine.reset()
+
+    @property
+    def chat_history(self) -> list[ChatMessage]:
+        history: list[ChatMessage] = self._engine.chat_history
+        return history
+
+    def _turn(self, method: str, message: str, history: History, options: dict[str, Any]) -> Any:
+        if is_drawing():
+            return getattr(self._engine, method)(message, history, **options)
+        assessment = Assessment(self._guard, str(message), asynchronous=False)
+        engine = self._tapped(assessment)
+        if not (assessment.applies and self._guard.may_withhold):
+            response = getattr(engine, method)(message, history, **options)
+            self._read_question(assessment, response)
+            return assessment.enveloped(assessment.serve(response))
+        memory = internals.memory_of(engine)
+        held = _HeldMemory(memory)
+        response = internals.with_memory(engine, held).chat(message, history, **options)
+        self._read_question(assessment, response)
+        assessment.score(response.response)
+        served = assessment.deliver(_shaped(response, method))
+        for said in held.turn(served):
+            memory.put(said)
+        return assessment.enveloped(served)
+
+    async def _aturn(
+        self, method: str, message: str, history: History, options: dict[str, Any]
+    ) -> Any:
+        if is_drawing():
+            return await getattr(self._engine, method)(message, history, **options)
+        assessment = Assessment(self._guard, str(message), asynchronous=True)
+        engine = self._tapped(assessment)
+        if not (assessment.applies and self._guard.may_withhold):
+            response = await getattr(engine, method)(message, history, **options)
+            self._read_question(assessment, response)
+            return assessment.enveloped(await assessment.aserve(response))
+        memory = internals.memory_of(engine)
+        held = _HeldMemory(memory)
+        response = await internals.with_memory(engine, held).achat(message, history, **options)
+        self._read_question(assessment, response)
+        await assessment.ascore(response.response)
+        served = await assessment.adeliver(_shaped(response, method))
+        for said in held.turn(served):
+            await memory.aput(said)
+        return assessment.enveloped(served)
+
+    def _read_question(self, assessment: Assessment, response: Any) -> None:
+        """Score against the condensed question: "and him?" hides the words that answers echo."""
+        if isinstance(self._engine, CondensePlusContextChatEngine) and assessment.answering:
+            for source in response.sources[:1]:
+                assessment.answering.question = source.raw_input["message"]
+
+
+def _shaped(response: AgentChatResponse, method: str) -> Any:
+    return responses.as_chat_stream(response) if "stream" in method else response

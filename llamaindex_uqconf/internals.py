@@ -1,0 +1,189 @@
+"""Every use of LlamaIndex's private attributes. Contract tests pin each name that is read here.
+
+Nothing here changes the object that it is given: changes are made to shallow copies.
+"""
+
+from __future__ import annotations
+
+import copy
+import inspect
+from collections.abc import Callable, Mapping
+from types import MethodType
+from typing import Any, TypeVar
+
+from llama_index.core.llms import LLM
+from llama_index.core.response_synthesizers import BaseSynthesizer
+
+T = TypeVar("T")
+Swap = Callable[[LLM], LLM]
+
+
+def _changed(original: T, **attributes: Any) -> T:
+    twin = copy.copy(original)
+    vars(twin).update(attributes)
+    return twin
+
+
+# Synthesizers
+
+
+def llm_of(owner: Any) -> LLM:
+    """The model of a synthesizer or an SQL retriever."""
+    llm: LLM = owner._llm
+    return llm
+
+
+def is_streaming(synthesizer: Any) -> bool:
+    return bool(synthesizer._streaming)
+
+
+def empty_text(synthesizer: Any) -> str:
+    """What a synthesizer says when it has no nodes, or when the model gave nothing."""
+    return str(synthesizer._empty_response)
+
+
+def has_own_program(synthesizer: Any) -> bool:
+    """Whether it calls a program that the user built, around a model that is out of reach."""
+    factory = getattr(synthesizer, "_program_factory", None)
+    return factory is not None and getattr(factory, "__self__", None) is not synthesizer
+
+
+def with_llms(synthesizer: BaseSynthesizer, swap: Swap) -> BaseSynthesizer:
+    """Copy a synthesizer, with each model that it holds swapped."""
+    twin = copy.copy(synthesizer)
+    for name, value in list(vars(twin).items()):
+        if isinstance(value, LLM):
+            vars(twin)[name] = swap(value)
+        elif isinstance(value, BaseSynthesizer):
+            vars(twin)[name] = with_llms(value, swap)
+        elif inspect.ismethod(value) and value.__self__ is synthesizer:
+            # Refine keeps a bound method, which would go on calling the original's model.
+            vars(twin)[name] = MethodType(value.__func__, twin)
+    return twin
+
+
+def for_sampling(synthesizer: BaseSynthesizer, swap: Swap) -> BaseSynthesizer:
+    """Copy a synthesizer so that it is silent, returns whole replies, and starts no event loop."""
+    twin = with_llms(synthesizer, swap)
+    vars(twin).update(_streaming=False, _verbose=False, _use_async=False)
+    return twin
+
+
+def with_streaming(synthesizer: BaseSynthesizer, streaming: bool) -> BaseSynthesizer:
+    twin = with_llms(synthesizer, lambda llm: llm)
+    vars(twin).update(_streaming=streaming)
+    return twin
+
+
+# Query engines
+
+
+def synthesizer_of(engine: Any) -> BaseSynthesizer:
+    synthesizer: BaseSynthesizer = engine._response_synthesizer
+    return synthesizer
+
+
+def postprocessors_of(engine: Any) -> list[Any]:
+    return list(getattr(engine, "_node_postprocessors", ()))
+
+
+def with_synthesizer(engine: T, synthesizer: BaseSynthesizer) -> T:
+    return _changed(engine, _response_synthesizer=synthesizer)
+
+
+def inner_engine(engine: Any) -> Any:
+    """The query engine inside a transform engine or a condense-question chat engine."""
+    return engine._query_engine
+
+
+def with_inner_engine(engine: T, inner: Any) -> T:
+    return _changed(engine, _query_engine=inner)
+
+
+def sub_engines(engine: Any) -> Mapping[str, Any]:
+    return dict(engine._query_engines)
+
+
+def with_sub_engines(engine: T, engines: Mapping[str, Any], node_for: Callable[..., Any]) -> T:
+    """Copy a sub-question engine. `node_for(pair)` makes the node for one sub-answer."""
+    return _changed(engine, _query_engines=engines, _construct_node=node_for)
+
+
+def node_for_sub_answer(engine: Any, pair: Any) -> Any:
+    return engine._construct_node(pair)
+
+
+# Text-to-SQL
+
+
+def with_sql_llm(engine: T, llm: Any) -> T:
+    """Copy an SQL engine, with a stand-in for the model that writes the query."""
+    retriever = _changed(engine.sql_retriever, _llm=llm)  # type: ignore[attr-defined]
+    return _changed(engine, _sql_retriever=retriever)
+
+
+def disarm(copied_engine: Any) -> None:
+    """Make a copy from `with_sql_llm` return its query as text, without running it."""
+    vars(copied_engine.sql_retriever).update(_sql_only=True, _sql_retriever=None)
+    vars(copied_engine).update(_synthesize_response=False, _markdown_response=False)
+
+
+def runs_sql(engine: Any) -> bool:
+    return not engine.sql_retriever._sql_only
+
+
+def streams_sql_answer(engine: Any) -> bool:
+    return bool(engine._streaming and engine._synthesize_response)
+
+
+def holds_sql_retriever(engine: Any) -> bool:
+    """Whether `with_sql_llm` reaches the retriever that the engine uses."""
+    return getattr(engine, "_sql_retriever", None) is engine.sql_retriever
+
+
+# Chat engines
+
+
+def memory_of(engine: Any) -> Any:
+    return engine._memory
+
+
+def with_memory(engine: T, memory: Any) -> T:
+    return _changed(engine, _memory=memory)
+
+
+def with_chat_synthesizers(engine: T, wrap: Callable[[BaseSynthesizer], BaseSynthesizer]) -> T:
+    """Copy a context chat engine. It builds a synthesizer for each turn, which `wrap` replaces."""
+    build = engine._get_response_synthesizer  # type: ignore[attr-defined]
+    return _changed(engine, _get_response_synthesizer=lambda *a, **k: wrap(build(*a, **k)))
+
+
+# Models
+
+
+def open_client(llm: Any, family: str, asynchronous: bool) -> None:
+    """Have a model make its lazy client now, so that copies share it and do not each make one."""
+    if family == "openai" and hasattr(llm, "_get_client") and getattr(llm, "reuse_client", False):
+        (llm._get_aclient if asynchronous else llm._get_client)()
+    elif family == "ollama":
+        getattr(llm, "async_client" if asynchronous else "client")
+
+
+def gemini_config(llm: Any) -> dict[str, Any]:
+    """Gemini's request settings. Its `temperature` field is only read when it is built."""
+    return dict(llm._generation_config or {})
+
+
+def set_gemini_config(copied_llm: Any, config: dict[str, Any]) -> None:
+    copied_llm._generation_config = config
+
+
+def anthropic_sends_temperature(llm: Any) -> bool:
+    return "temperature" in llm._model_kwargs
+
+
+def forget_responses(copied_llm: Any) -> None:
+    """Unlink a copy from the server's conversation, where a sample would read the answer."""
+    if getattr(copied_llm, "track_previous_responses", False):
+        copied_llm.track_previous_responses = False
+        copied_llm._previous_response_id = None

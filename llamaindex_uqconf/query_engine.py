@@ -1,0 +1,113 @@
+"""The query engines that `with_confidence` returns."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from llama_index.core.base.base_query_engine import BaseQueryEngine
+from llama_index.core.base.base_retriever import BaseRetriever
+from llama_index.core.query_engine import RetrieverQueryEngine
+from llama_index.core.schema import NodeWithScore, QueryBundle, QueryType
+
+from llamaindex_uqconf.guard import Assessment, Guard
+from llamaindex_uqconf.taps import tapped
+from uqconf.calls import is_drawing
+
+
+class Wrapper:
+    """An engine and its guard. Whatever the wrapper does not have, the engine supplies."""
+
+    def __init__(self, engine: Any, guard: Guard) -> None:
+        self._engine, self._guard = engine, guard
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__") or "_engine" not in vars(self):
+            raise AttributeError(name)
+        return getattr(self._engine, name)
+
+    def __repr__(self) -> str:
+        return f"with_confidence({type(self._engine).__name__})"
+
+    def _tapped(self, assessment: Assessment) -> Any:
+        if not assessment.applies:
+            return self._engine
+        note = partial(setattr, assessment, "answering")
+        return tapped(self._engine, note, assessment.answer_llm)
+
+
+class ConfidenceQueryEngine(Wrapper, BaseQueryEngine):
+    """Runs a query engine once, and scores its answer by repeating the step that wrote it."""
+
+    # The public methods are the ones overridden, since LlamaIndex's own would reject an
+    # envelope, or a replacement that is no response.
+    def query(self, str_or_query_bundle: QueryType) -> Any:
+        return self._run("query", str_or_query_bundle)
+
+    async def aquery(self, str_or_query_bundle: QueryType) -> Any:
+        return await self._arun("aquery", str_or_query_bundle)
+
+    def synthesize(
+        self,
+        query_bundle: QueryBundle,
+        nodes: list[NodeWithScore],
+        additional_source_nodes: Sequence[NodeWithScore] | None = None,
+    ) -> Any:
+        return self._run("synthesize", query_bundle, nodes, additional_source_nodes)
+
+    async def asynthesize(
+        self,
+        query_bundle: QueryBundle,
+        nodes: list[NodeWithScore],
+        additional_source_nodes: Sequence[NodeWithScore] | None = None,
+    ) -> Any:
+        return await self._arun("asynthesize", query_bundle, nodes, additional_source_nodes)
+
+    def retrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
+        nodes: list[NodeWithScore] = self._engine.retrieve(query_bundle)
+        return nodes
+
+    def get_prompts(self) -> Any:
+        return self._engine.get_prompts()
+
+    def update_prompts(self, prompts_dict: Any) -> None:
+        self._engine.update_prompts(prompts_dict)
+
+    def _get_prompt_modules(self) -> dict[str, Any]:
+        return {}
+
+    def _query(self, query_bundle: QueryBundle) -> Any:
+        return self._run("query", query_bundle)
+
+    async def _aquery(self, query_bundle: QueryBundle) -> Any:
+        return await self._arun("aquery", query_bundle)
+
+    def _run(self, method: str, query: QueryType, *arguments: Any) -> Any:
+        if is_drawing():
+            return getattr(self._engine, method)(query, *arguments)
+        assessment = Assessment(self._guard, str(query), asynchronous=False)
+        return assessment.enveloped(self._answer(assessment, method, query, *arguments))
+
+    async def _arun(self, method: str, query: QueryType, *arguments: Any) -> Any:
+        if is_drawing():
+            return await getattr(self._engine, method)(query, *arguments)
+        assessment = Assessment(self._guard, str(query), asynchronous=True)
+        return assessment.enveloped(await self._aanswer(assessment, method, query, *arguments))
+
+    def _answer(self, assessment: Assessment, method: str, *arguments: Any) -> Any:
+        return assessment.serve(getattr(self._tapped(assessment), method)(*arguments))
+
+    async def _aanswer(self, assessment: Assessment, method: str, *arguments: Any) -> Any:
+        return await assessment.aserve(await getattr(self._tapped(assessment), method)(*arguments))
+
+
+class ConfidenceRetrieverQueryEngine(ConfidenceQueryEngine, RetrieverQueryEngine):
+    """Stays a RetrieverQueryEngine: a chat engine can switch streaming on only for those."""
+
+    async def aretrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
+        nodes: list[NodeWithScore] = await self._engine.aretrieve(query_bundle)
+        return nodes
+
+    def with_retriever(self, retriever: BaseRetriever) -> ConfidenceRetrieverQueryEngine:
+        return type(self)(self._engine.with_retriever(retriever), self._guard)

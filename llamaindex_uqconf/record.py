@@ -1,0 +1,124 @@
+"""How a confidence is stored in metadata, and read back."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar, overload
+
+from llama_index.core.chat_engine.types import AgentChatResponse, StreamingAgentChatResponse
+from llama_index.core.schema import NodeWithScore
+from llama_index.core.tools import ToolOutput
+
+from uqconf import Confidence, NoConfidenceError
+
+T = TypeVar("T")
+
+KEY = "confidence"
+_REQUIRED: Any = object()
+
+
+class Record(dict[str, Any]):
+    """`Confidence.to_dict()`, with the whole Confidence beside it. It is empty until filled.
+
+    Only the dict is ever serialized, so samples and a withheld answer stay in this process.
+    """
+
+    confidence: Confidence | None = None
+
+    def fill(self, confidence: Confidence) -> Record:
+        self.confidence = confidence
+        self.update(confidence.to_dict())
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
+def check_free(metadata: Mapping[str, Any] | None, key: str, owner: str) -> None:
+    if metadata and key in metadata and not _is_record(metadata[key]):
+        raise ValueError(
+            f"{owner} already has {key!r} in its metadata. Choose another confidence_key."
+        )
+
+
+def marked(nodes: Sequence[NodeWithScore], key: str, record: Record) -> list[NodeWithScore]:
+    """Copy nodes with the record in their metadata, hidden from prompts and embeddings."""
+    copies = []
+    for scored in nodes:
+        node = scored.node
+        changes: dict[str, Any] = {"metadata": {**node.metadata, key: record}}
+        for name in ("excluded_llm_metadata_keys", "excluded_embed_metadata_keys"):
+            changes[name] = list(dict.fromkeys([*getattr(node, name), key]))
+        copies.append(NodeWithScore(node=node.model_copy(update=changes), score=scored.score))
+    return copies
+
+
+@overload
+def get_confidence(output: object, *, key: str = ...) -> Confidence: ...
+@overload
+def get_confidence(output: object, default: T, *, key: str = ...) -> Confidence | T: ...
+def get_confidence(output: object, default: Any = _REQUIRED, *, key: str = KEY) -> Any:
+    """Read the confidence of a response, chat response, tool output, envelope or nodes.
+
+    It also reads their metadata, restored from JSON or not. `key` is needed only for a
+    `confidence_key` of your own, and only after such a round trip.
+
+    Raises:
+        NoConfidenceError: there is none, or not yet, and no `default` is given.
+    """
+    record = find(output, key)
+    if record:
+        return getattr(record, "confidence", None) or Confidence.from_dict(record)
+    if default is not _REQUIRED:
+        return default
+    if record is not None:
+        raise NoConfidenceError("The confidence comes last: read the stream to its end first.")
+    raise NoConfidenceError(
+        f"This {type(output).__name__} carries no confidence. Did it come from with_confidence, "
+        "or from an engine with a ConfidenceSynthesizer?"
+    )
+
+
+def find(output: object, key: str) -> Mapping[str, Any] | None:
+    """Return the record that `output` carries. It is empty while a stream is still running."""
+    if isinstance(output, Confidence):
+        return Record().fill(output)
+    if isinstance(output, Mapping):
+        if _is_record(output):
+            return output
+        records = [output.get(key), *(v for v in output.values() if isinstance(v, Record))]
+        return _first(*filter(_is_record, records), find(output.get("metadata"), key))
+    if isinstance(output, list | tuple):
+        return _shared(output, key)
+    if isinstance(output, ToolOutput):
+        return find(output.raw_output, key)
+    if output is None or isinstance(output, str):
+        return None
+    tool_output = getattr(output, "tool_output", None)
+    if isinstance(tool_output, ToolOutput):
+        return find(tool_output, key)
+    own = find(getattr(output, "metadata", None), key)
+    chat = isinstance(output, AgentChatResponse | StreamingAgentChatResponse)
+    sources = getattr(output, "sources", ()) if chat else ()
+    # A condense-question engine repeats its query engine's answer word for word.
+    if own is None and [source.tool_name for source in sources] == ["query_engine"]:
+        own = find(sources[0], key)
+    return _first(own, find(getattr(output, "source_nodes", None), key))
+
+
+def _shared(nodes: Sequence[object], key: str) -> Mapping[str, Any] | None:
+    """The record of a set of nodes: the one that all of them carry."""
+    if not nodes or not all(isinstance(node, NodeWithScore) for node in nodes):
+        return getattr(nodes, "record", None)
+    first, *others = (find(node, key) for node in nodes)
+    return first if all(other == first for other in others) else None
+
+
+def _first(*records: Any) -> Any:
+    return next((record for record in records if record is not None), None)
+
+
+def _is_record(value: object) -> bool:
+    if isinstance(value, Record):
+        return True
+    return isinstance(value, Mapping) and {"value", "status", "abstained"} <= value.keys()
