@@ -1,0 +1,105 @@
+"""Records the model calls and the retrieved documents of one request."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+from uuid import UUID
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.documents import Document
+from langchain_core.messages import BaseMessage
+from langchain_core.outputs import LLMResult
+from langchain_core.prompt_values import PromptValue
+
+from langchain_uqconf import internals
+from langchain_uqconf.internals import ModelInput
+from langchain_uqconf.model_call import ModelCall
+from uqconf.calls import describe, is_drawing, logger
+
+
+class Capture(BaseCallbackHandler):
+    """Made for one request. `on_call` hears of each model call before it is sent."""
+
+    # Inline, because the model is found on the stack. Only `on_call` raises, and means to.
+    run_inline = True
+    raise_error = True
+
+    def __init__(self, on_call: Callable[[ModelCall], None] | None = None) -> None:
+        self.documents: list[str] = []
+        self.last_prompt: PromptValue | None = None
+        self._on_call = on_call
+        self._calls: dict[UUID, ModelCall] = {}
+        self._names: dict[UUID | None, tuple[str, ...]] = {}
+        self._retrieving: set[UUID | None] = set()
+        self._nested: set[UUID] = set()
+        self._drawing = is_drawing()
+
+    @property
+    def calls(self) -> list[ModelCall]:
+        """The calls that succeeded, in the order in which they began."""
+        return [call for call in list(self._calls.values()) if call.generation is not None]
+
+    @property
+    def ignore_llm(self) -> bool:
+        """The samples of another guard, further in, are not this request's calls."""
+        return is_drawing() and not self._drawing
+
+    ignore_chat_model = ignore_llm
+
+    def on_chain_start(self, serialized: Any, inputs: Any, **run: Any) -> None:
+        self._enter(run)
+
+    def on_tool_start(self, serialized: Any, input_str: str, **run: Any) -> None:
+        self._enter(run)
+
+    def on_chain_end(self, outputs: Any, **run: Any) -> None:
+        if isinstance(outputs, PromptValue):
+            self.last_prompt = outputs
+
+    def on_retriever_start(self, serialized: Any, query: str, **run: Any) -> None:
+        self._enter(run)
+        self._retrieving.add(run["run_id"])
+
+    def on_retriever_end(self, documents: Sequence[Document], **run: Any) -> None:
+        # What an inner retriever found may have been filtered out by the one around it.
+        if run["run_id"] not in self._nested:
+            self.documents += [d.page_content for d in documents if isinstance(d, Document)]
+
+    def on_chat_model_start(
+        self, serialized: Any, messages: list[list[BaseMessage]], **run: Any
+    ) -> None:
+        self._begin(messages[0], run)
+
+    def on_llm_start(self, serialized: Any, prompts: list[str], **run: Any) -> None:
+        self._begin(prompts[0], run)
+
+    def on_llm_end(self, response: LLMResult, **run: Any) -> None:
+        call = self._calls.get(run["run_id"])
+        if call is not None and response.generations and response.generations[0]:
+            call.generation = response.generations[0][0]
+
+    def _enter(self, run: dict[str, Any]) -> tuple[str, ...]:
+        """Note a run, and return its name with those of the runs around it."""
+        run_id, parent, name = run["run_id"], run.get("parent_run_id"), run.get("name")
+        if parent in self._retrieving:
+            self._retrieving.add(run_id)
+            self._nested.add(run_id)
+        self._names[run_id] = (*self._names.get(parent, ()), *([name] if name else []))
+        return self._names[run_id]
+
+    def _begin(self, traced: ModelInput, run: dict[str, Any]) -> None:
+        options = run.get("options") or {}
+        try:
+            live = internals.live_call(traced, run.get("invocation_params"))
+        except Exception as error:
+            logger.warning("The model could not be found: %s", describe(error))
+            live = None
+        call = ModelCall(*live) if live else ModelCall(None, traced, options.get("stop"))
+        call.structured = "ls_structured_output_format" in options
+        call.tags = tuple(run.get("tags") or ())
+        call.run_names = self._enter(run)
+        call.documents = tuple(self.documents)
+        self._calls[run["run_id"]] = call
+        if self._on_call is not None:
+            self._on_call(call)

@@ -1,0 +1,238 @@
+"""Every use of LangChain's and LangGraph's private parts. Contract tests pin each one."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+import sys
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from types import FrameType
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager
+from langchain_core.language_models import BaseChatModel, BaseLLM
+from langchain_core.language_models.llms import get_prompts
+from langchain_core.messages import BaseMessage
+from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.runnables.config import var_child_runnable_config
+from langchain_core.tracers._streaming import _StreamingCallbackHandler
+from langchain_core.tracers.event_stream import _AstreamEventsCallbackHandler
+
+Model = BaseChatModel | BaseLLM
+ModelInput = str | list[BaseMessage]
+
+_MODEL_METHODS = frozenset({"generate", "agenerate", "stream", "astream", "ensure_started"})
+_RUN_STARTS = frozenset({"on_chain_start", "on_chat_model_start", "on_llm_start", "on_tool_start"})
+
+
+class LiveCall(NamedTuple):
+    """What a callback is not told about the model call that it announces."""
+
+    model: Model
+    input: ModelInput
+    stop: list[str] | None
+    kwargs: dict[str, Any]
+    asynchronous: bool
+
+
+def live_call(traced: ModelInput, invocation_params: object) -> LiveCall | None:
+    """From an inline start callback, find the model call that fired it.
+
+    The frame is recognised by holding the very `invocation_params` that the callback was given.
+    """
+    for frame in _frames():
+        if frame.f_code.co_name not in _MODEL_METHODS:
+            continue
+        local = frame.f_locals
+        model = local.get("self")
+        if not isinstance(model, Model) or local.get("params", ...) is not invocation_params:
+            continue
+        given = traced if isinstance(traced, str) else local["messages"]
+        # Callbacks see the tracing form of the messages, in which image blocks are rewritten.
+        for index, messages in enumerate(local.get("messages_to_trace", ())):
+            if messages is traced:
+                given = local["messages"][index]
+        return LiveCall(
+            model,
+            given if isinstance(given, str) else list(given),
+            local["stop"],
+            dict(local["kwargs"]),
+            _is_async(frame),
+        )
+    return None
+
+
+def _stack() -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        yield frame
+        frame = frame.f_back
+
+
+def _frames() -> Iterator[FrameType]:
+    yield from _stack()
+    # An async text-completion model announces its call from a task of its own, so its frame
+    # is not on this stack, but suspended in another task.
+    if running_loop() is not None:
+        for task in asyncio.all_tasks():
+            awaited: Any = task.get_coro()
+            while (frame := getattr(awaited, "cr_frame", None)) is not None:
+                yield frame
+                awaited = awaited.cr_await
+
+
+def _is_async(frame: FrameType) -> bool:
+    return bool(frame.f_code.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR))
+
+
+def running_loop() -> asyncio.AbstractEventLoop | None:
+    try:
+        return asyncio.get_running_loop()
+    except RuntimeError:
+        return None
+
+
+def go_first(handler: BaseCallbackHandler) -> BaseCallbackManager | None:
+    """From a start callback, return the run's own manager, with the handler moved to its front.
+
+    Handlers hear of a run's end in order, and a tracer that has heard takes no more children.
+    """
+    for frame in _stack():
+        if frame.f_code.co_name in _RUN_STARTS:
+            manager = frame.f_locals.get("self")
+            if isinstance(manager, BaseCallbackManager) and handler in manager.handlers:
+                manager.handlers.insert(0, manager.handlers.pop(manager.handlers.index(handler)))
+                return manager
+    return None
+
+
+def dispatched_async() -> bool:
+    """From a handler's property, tell whether an async run is the one looking it up."""
+    return _is_async(sys._getframe(2))
+
+
+def is_stream_tap(handler: BaseCallbackHandler) -> bool:
+    """Whether the handler feeds `astream_events`, `astream_log` or LangGraph's message stream."""
+    return isinstance(handler, _StreamingCallbackHandler)
+
+
+def is_event_stream(handler: BaseCallbackHandler) -> bool:
+    return isinstance(handler, _AstreamEventsCallbackHandler)
+
+
+def make_ambient(config: RunnableConfig | None) -> RunnableConfig | None:
+    """Set the config that runnables in this context inherit, and return the one before."""
+    before = var_child_runnable_config.get()
+    var_child_runnable_config.set(config)
+    return before
+
+
+def stores_output(outer: RunnableConfig) -> str | None:
+    """Name what, between `outer` and the running call, is going to store that call's reply."""
+    inner: Mapping[str, Any] = (var_child_runnable_config.get() or {}).get("configurable", {})
+    own = outer.get("configurable", {})
+    if inner.get("message_history") is not own.get("message_history"):
+        return "history" if inner.get("message_history") is not None else None
+    checkpointed = inner.get("__pregel_checkpointer") not in (None, False)
+    return (
+        "graph" if checkpointed and inner.get("checkpoint_ns") != own.get("checkpoint_ns") else None
+    )
+
+
+def is_graph(runnable: object) -> bool:
+    return "Pregel" in class_names(runnable)
+
+
+def class_names(thing: object) -> set[str]:
+    """The names of an object's classes: a test of type that imports no provider's package."""
+    return {kind.__name__ for kind in type(thing).__mro__}
+
+
+def model_name(model: Model, kwargs: Mapping[str, Any]) -> str | None:
+    name = model._get_ls_params(**kwargs).get("ls_model_name") or getattr(model, "model_id", None)
+    return name.removeprefix("models/") if isinstance(name, str) else None
+
+
+def tracing_params(model: BaseChatModel, stop: list[str] | None, **kwargs: Any) -> Any:
+    return model._get_ls_params(stop=stop, **kwargs)
+
+
+def has_native_async(model: Model) -> bool:
+    base = BaseChatModel if isinstance(model, BaseChatModel) else BaseLLM
+    return type(model)._agenerate is not base._agenerate
+
+
+def uses_responses_api(model: Any, kwargs: Mapping[str, Any]) -> bool:
+    """Whether a `BaseChatOpenAI` sends this call to the Responses API."""
+    return bool(model._use_responses_api({**model.model_kwargs, **kwargs}))
+
+
+def gemini_has_fixed_sampling(model: Any) -> bool:
+    module: Any = sys.modules.get("langchain_google_genai.chat_models")
+    try:
+        served = module._serving_model(model.model, use_vertexai=model._use_vertexai)
+        return bool(module._uses_fixed_sampling_and_disallows_prefill(served))
+    except AttributeError:
+        return False
+
+
+def pipeline_prompt(model: Any, input: ModelInput) -> str:
+    """The text that a Hugging Face model hands to its pipeline."""
+    return input if isinstance(input, str) else str(model._to_chat_prompt(input))
+
+
+def model_input(model: Model, input: Any) -> ModelInput:
+    value = model._convert_input(input)
+    return value.to_messages() if isinstance(model, BaseChatModel) else value.to_string()
+
+
+def cached_completion(model: BaseLLM, prompt: str, kwargs: Mapping[str, Any]) -> Any:
+    """The generation that the LLM cache holds for a prompt, or None."""
+    params = {**model._dict_for_compat(), "stop": kwargs.get("stop")}
+    found = get_prompts(params, [prompt], model.cache)[0]
+    return found[0][0] if found else None
+
+
+def run(
+    runnable: Runnable[Any, Any], body: Callable[..., Any], input: Any, config: RunnableConfig
+) -> Any:
+    """Call `body(input, config)` as a chain run of `runnable`, in a context of its own."""
+    return runnable._call_with_config(body, input, config)
+
+
+def arun(
+    runnable: Runnable[Any, Any], body: Callable[..., Any], input: Any, config: RunnableConfig
+) -> Awaitable[Any]:
+    return runnable._acall_with_config(body, input, config)
+
+
+def stream(
+    runnable: Runnable[Any, Any], body: Callable[..., Any], input: Any, config: RunnableConfig
+) -> Any:
+    """Iterate `body(inputs, config)` as a chain run of `runnable`, in a context of its own."""
+    return runnable._transform_stream_with_config(iter([input]), body, config)
+
+
+def astream(
+    runnable: Runnable[Any, Any], body: Callable[..., Any], input: Any, config: RunnableConfig
+) -> Any:
+    async def inputs() -> AsyncIterator[Any]:
+        yield input
+
+    return runnable._atransform_stream_with_config(inputs(), body, config)
+
+
+def traced_runs(manager: BaseCallbackManager, run_id: UUID | None) -> list[Any]:
+    """The LangSmith run with this id and, if it is another one, the root of its trace."""
+    for handler in manager.handlers:
+        if "LangChainTracer" not in class_names(handler):
+            continue
+        open_runs = handler.run_map  # type: ignore[attr-defined]
+        if (own := open_runs.get(str(run_id))) is None or own.extra.get("__disabled"):
+            continue
+        root = own
+        while parent := open_runs.get(str(root.parent_run_id)) or root.parent_run:
+            root = parent
+        return [own] if root is own else [own, root]
+    return []

@@ -1,0 +1,229 @@
+"""`with_confidence`: any chain, with a confidence on every answer."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import ExitStack, aclosing, closing
+from typing import Any, Unpack
+
+from langchain_core.runnables import ConfigurableFieldSpec, Runnable, RunnableConfig
+from langchain_core.runnables.base import coerce_to_runnable
+from langchain_core.runnables.config import ensure_config
+from langchain_core.runnables.graph import Graph
+from langchain_core.runnables.utils import get_unique_config_specs
+
+from langchain_uqconf import internals, structure
+from langchain_uqconf.carriers import KEY, get_confidence
+from langchain_uqconf.chunks import Chunks, whole_chunk
+from langchain_uqconf.guard import Guard
+from langchain_uqconf.model_call import ModelCall
+from langchain_uqconf.options import THRESHOLD_KEY, GuardOptions, Options
+from langchain_uqconf.outputs import Outputs, answer_in, text_of
+from uqconf import Confidence, Estimator
+
+
+def with_confidence(
+    runnable: Runnable[Any, Any] | Callable[[Any], Any],
+    estimator: Estimator | None = None,
+    *,
+    llm: Runnable[Any, Any] | None = None,
+    select: str | Runnable[Any, Any] | None = None,
+    envelope: bool = False,
+    output_key: str | None = None,
+    confidence_key: str = KEY,
+    **options: Unpack[GuardOptions],
+) -> ConfidenceRunnable:
+    """Return the chain with a confidence on every answer, withheld below a `threshold`.
+
+    The chain runs once, and only the model call that wrote its answer is drawn again.
+
+    Args:
+        runnable: a chain, a model, or a function that calls one. It is not changed.
+        estimator: how to score. The default preset if None.
+        llm: the model to sample. It is found without this.
+        select: the answering call among several, by a tag, a run name or its model.
+        envelope: return `{"output": ..., "confidence": ...}`.
+        output_key: the key of a dict output that holds the answer.
+        confidence_key: the key that a dict output gains.
+        options: `threshold`, `samples`, `on_abstain`, `on_confidence`, `on_failure`, `enforce`,
+            `when`, `question`, `context`, `use_n` and `feedback`.
+    """
+    if not isinstance(confidence_key, str) or (envelope and confidence_key == "output"):
+        raise ValueError(f"confidence_key cannot be {confidence_key!r}.")
+    chosen = Options.of(estimator, GuardOptions, options, llm=llm, select=select)
+    outputs = Outputs(output_key, confidence_key, envelope)
+    return ConfidenceRunnable(coerce_to_runnable(runnable), chosen, outputs)
+
+
+class ConfidenceRunnable(Runnable[Any, Any]):
+    """What `with_confidence` returns. `bound` is the chain that it was given."""
+
+    def __init__(
+        self,
+        bound: Runnable[Any, Any],
+        options: Options,
+        outputs: Outputs,
+        *,
+        only_answers: bool = False,
+        name: str | None = None,
+    ) -> None:
+        core = structure.unbound(bound)[0]
+        if {"ConfidenceRunnable", "ChatWithConfidence"} & internals.class_names(core):
+            raise ValueError(
+                "This already has a confidence. Wrap the original once, or set a threshold for "
+                f'one request with config={{"configurable": {{"{THRESHOLD_KEY}": ...}}}}.'
+            )
+        self.bound, self.name = bound, name
+        self._options, self._outputs = options, outputs
+        self._store = structure.stores_output(bound)
+        self._refuse_stored_draft(options.may_withhold)
+        self._only_answers = only_answers
+        self._named_once = options.select is not None or (
+            options.llm is not None
+            and sum(m is structure.unbound(options.llm)[0] for m, _ in structure.models_in(bound))
+            <= 1
+        )
+
+    def __repr__(self) -> str:
+        threshold = self._options.estimator.threshold
+        return f"{self.get_name()}({self.bound.get_name()}, threshold={threshold})"
+
+    @property
+    def InputType(self) -> Any:
+        return self.bound.InputType
+
+    @property
+    def OutputType(self) -> Any:
+        return dict[str, Any] if self._outputs.envelope else self.bound.OutputType
+
+    def get_input_schema(self, config: RunnableConfig | None = None) -> Any:
+        return self.bound.get_input_schema(config)
+
+    def get_graph(self, config: RunnableConfig | None = None) -> Graph:
+        return self.bound.get_graph(config)
+
+    @property
+    def config_specs(self) -> list[ConfigurableFieldSpec]:
+        threshold = ConfigurableFieldSpec(
+            id=THRESHOLD_KEY,
+            annotation=float | None,
+            name="Confidence threshold",
+            description="Withhold an answer whose confidence is below this.",
+            is_shared=True,
+        )
+        return get_unique_config_specs([*self.bound.config_specs, threshold])
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        def body(input: Any, config: RunnableConfig) -> Any:
+            with self._guard(input, config, asynchronous=False) as guard:
+                return self._whole(guard, input, kwargs)
+
+        return internals.run(self, body, input, ensure_config(config))
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        async def body(input: Any, config: RunnableConfig) -> Any:
+            with self._guard(input, config, asynchronous=True) as guard:
+                return await self._awhole(guard, input, kwargs)
+
+        return await internals.arun(self, body, input, ensure_config(config))
+
+    def stream(
+        self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> Iterator[Any]:
+        def body(_: Any, config: RunnableConfig) -> Iterator[Any]:
+            guard = stack.enter_context(self._guard(input, config, asynchronous=False))
+            if guard.holds:
+                yield whole_chunk(self._whole(guard, input, kwargs))
+                return
+            chunks = Chunks(self._outputs)
+            yield from map(chunks.passed, self.bound.stream(input, guard.enter_chain(), **kwargs))
+            output = chunks.output()
+            key = self._leave(guard, output)
+            confidence = guard.score(answer_in(output, key))
+            guard.announce(self._text(output, key), confidence)
+            yield chunks.last(output, confidence, key is not None)
+
+        # Closed from out here, so that a stream that is dropped stops its samples at once.
+        with ExitStack() as stack:
+            run = internals.stream(self, body, input, ensure_config(config))
+            yield from stack.enter_context(closing(run))
+
+    async def astream(
+        self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> AsyncIterator[Any]:
+        async def body(_: Any, config: RunnableConfig) -> AsyncIterator[Any]:
+            guard = stack.enter_context(self._guard(input, config, asynchronous=True))
+            if guard.holds:
+                yield whole_chunk(await self._awhole(guard, input, kwargs))
+                return
+            chunks = Chunks(self._outputs)
+            async for chunk in self.bound.astream(input, guard.enter_chain(), **kwargs):
+                yield chunks.passed(chunk)
+            output = chunks.output()
+            key = self._leave(guard, output)
+            confidence = await guard.ascore(answer_in(output, key))
+            await guard.aannounce(self._text(output, key), confidence)
+            yield chunks.last(output, confidence, key is not None)
+
+        with ExitStack() as stack:
+            async with aclosing(internals.astream(self, body, input, ensure_config(config))) as run:
+                async for chunk in run:
+                    yield chunk
+
+    def _whole(self, guard: Guard, input: Any, kwargs: dict[str, Any]) -> Any:
+        output = self.bound.invoke(input, guard.enter_chain(), **kwargs)
+        key = self._leave(guard, output)
+        confidence = guard.score(answer_in(output, key))
+        served = guard.serve(output, confidence, self._rewording(output, key, confidence))
+        guard.announce(self._text(served, key), confidence)
+        return self._with_confidence(served, output, confidence)
+
+    async def _awhole(self, guard: Guard, input: Any, kwargs: dict[str, Any]) -> Any:
+        output = await self.bound.ainvoke(input, guard.enter_chain(), **kwargs)
+        key = self._leave(guard, output)
+        confidence = await guard.ascore(answer_in(output, key))
+        served = await guard.aserve(output, confidence, self._rewording(output, key, confidence))
+        await guard.aannounce(self._text(served, key), confidence)
+        return self._with_confidence(served, output, confidence)
+
+    def _guard(self, input: Any, config: RunnableConfig, *, asynchronous: bool) -> Guard:
+        guard = Guard(
+            self._options,
+            input,
+            config,
+            asynchronous=asynchronous,
+            beside=self._is_answer,
+            chain=self.bound,
+        )
+        self._refuse_stored_draft(guard.holds)
+        return guard
+
+    def _is_answer(self, call: ModelCall) -> bool:
+        return self._only_answers or (self._named_once and self._options.selects(call))
+
+    def _refuse_stored_draft(self, may_withhold: bool) -> None:
+        if may_withhold and self._store is not None:
+            raise ValueError(structure.STORED_DRAFT[self._store])
+
+    def _leave(self, guard: Guard, output: Any) -> str | None:
+        """Check the chain's output before any call is spent on it, and return its answer's key."""
+        guard.leave_chain()
+        self._outputs.check_collision(output)
+        if not guard.scores:
+            return self._outputs.likely_key(output)
+        return self._outputs.answer_key(output, guard.capture.calls)
+
+    def _rewording(
+        self, output: Any, key: str | None, confidence: Confidence
+    ) -> Callable[[str], Any]:
+        return lambda text: self._outputs.reworded(output, key, text, confidence)
+
+    def _text(self, served: Any, key: str | None) -> str | None:
+        keyed = isinstance(served, Mapping) and key in served
+        return text_of(answer_in(served, key if keyed else None))
+
+    def _with_confidence(self, served: Any, output: Any, confidence: Confidence) -> Any:
+        if served is not output and (own := get_confidence(served, default=None)) is not None:
+            # `on_abstain` has asked another guarded chain, whose confidence is the one that holds.
+            return self._outputs.served(served, own) if self._outputs.envelope else served
+        return self._outputs.served(served, confidence)

@@ -1,0 +1,60 @@
+"""Puts a confidence on the LangSmith run and on the OpenTelemetry span of its request."""
+
+from __future__ import annotations
+
+import json
+import sys
+from typing import Any
+
+from langchain_core.callbacks import BaseCallbackManager
+
+from langchain_uqconf import feedback, internals
+from langchain_uqconf.options import Feedback
+from uqconf import Confidence
+from uqconf.calls import describe, logger
+
+
+def record(confidence: Confidence, callbacks: BaseCallbackManager, post: Feedback) -> None:
+    """Write to the parent run of `callbacks`. A fault in tracing never fails the request."""
+    try:
+        _to_span(confidence, callbacks)
+        runs = internals.traced_runs(callbacks, callbacks.parent_run_id)
+        for run in runs:
+            # The flat keys are for filters. The trace's root gets them too, being what is listed.
+            run.metadata.update(
+                confidence=confidence.to_dict(),
+                confidence_value=confidence.value,
+                confidence_status=confidence.status,
+                confidence_abstained=confidence.abstained,
+            )
+        if runs and post and confidence.value is not None:
+            feedback.post(runs[-1], confidence, extend_retention=post == "extend_retention")
+    except Exception as error:
+        logger.warning("The confidence could not be traced: %s", describe(error))
+
+
+def _to_span(confidence: Confidence, callbacks: BaseCallbackManager) -> None:
+    span = _span(callbacks)
+    if span is None or not span.is_recording():
+        return
+    attributes = {
+        "confidence": json.dumps(confidence.to_dict()),
+        "confidence.value": confidence.value,
+        "confidence.status": confidence.status,
+        "confidence.abstained": confidence.abstained,
+        "confidence.calibrated": confidence.calibrated,
+        "confidence.threshold": confidence.threshold,
+        "confidence.calls": confidence.calls,
+    }
+    span.set_attributes({name: value for name, value in attributes.items() if value is not None})
+
+
+def _span(callbacks: BaseCallbackManager) -> Any:
+    """OpenInference's span for the run, which it never makes current; or else the current one."""
+    handler: Any
+    for handler in callbacks.handlers:
+        traces = "OpenInferenceTracer" in internals.class_names(handler)
+        if traces and (span := handler.get_span(callbacks.parent_run_id)) is not None:
+            return span
+    trace = sys.modules.get("opentelemetry.trace")
+    return None if trace is None else trace.get_current_span()
