@@ -3,31 +3,40 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import logging
 import threading
 import time
 from collections.abc import Hashable, Sequence
 from concurrent.futures import Future
-from contextvars import ContextVar, copy_context
+from contextvars import Context, ContextVar, copy_context
 from dataclasses import replace
 
 from uqconf.errors import NoLogprobsError, TextTooLongError
 from uqconf.evidence import MAX_ANSWER_CHARACTERS, Reply, Request
-from uqconf.gate import Gate
+from uqconf.gate import Gate, Ticket
 from uqconf.llms.base import LLM
 
 logger = logging.getLogger("uqconf")
 
-_drawing: ContextVar[bool] = ContextVar("uqconf_drawing", default=False)
+_current: ContextVar[Call | None] = ContextVar("uqconf_call", default=None)
 
 # A thread cannot be interrupted. An abandoned call keeps its place under the bound until it
 # returns, or for this many timeouts more, so that hung calls cannot block the gate for good.
 _GRACE = 2
+# A cancelled task ends at once, unless it ignores that or its loop has stopped.
+_TASK_GRACE_SECONDS = 5.0
 
 
 def is_drawing() -> bool:
     """Whether the caller runs inside one of uqconf's own calls, which must not be scored."""
-    return _drawing.get()
+    return _current.get() is not None
+
+
+def is_abandoned() -> bool:
+    """Whether the caller runs inside a call whose reply nobody is waiting for any more."""
+    call = _current.get()
+    return call is not None and call.abandoned
 
 
 def describe(error: BaseException) -> str:
@@ -47,39 +56,85 @@ def batches(llm: LLM, requests: Sequence[Request]) -> list[list[int]]:
     return list(groups.values())
 
 
+class Deadline:
+    """The time that one request has. It runs from the answer, not from the first sample."""
+
+    def __init__(self, timeout: float) -> None:
+        self.timeout = timeout
+        self.began: float | None = None
+
+    def left(self) -> float:
+        spent = 0.0 if self.began is None else time.monotonic() - self.began
+        return max(0.0, self.timeout - spent)
+
+
 class Call:
     """Draws replies to some requests. `done` completes when they are in, or have failed."""
 
+    _ticket: Ticket
+
     def __init__(
-        self, llm: LLM, requests: Sequence[Request], gate: Gate, timeout: float, deadline: float
+        self, llm: LLM, requests: Sequence[Request], gate: Gate, deadline: Deadline
     ) -> None:
         self.requests = requests
-        self.started = False
+        self.started = self.abandoned = False
         self.done: Future[list[Reply]] = Future()
         self.done.set_running_or_notify_cancel()
-        self._llm, self._gate = llm, gate
-        self._timeout, self._deadline = timeout, deadline
-        self._abandoned = False
-        self._ticket = gate.enter()
+        self._llm, self._gate, self._deadline = llm, gate, deadline
+        self._lock = threading.RLock()
+
+    def start(self) -> None:
+        """Queue at the gate. It returns at once."""
+        raise NotImplementedError
 
     def abandon(self) -> None:
         """Stop the call if it can be stopped, and do not start it if it is still waiting."""
-        raise NotImplementedError
+        with self._lock:
+            if self.abandoned or self.done.done():
+                return
+            self.abandoned = True
+        self._interrupt()
+        if self.started:
+            self._gate.expire(self._ticket, self._grace())
+        else:
+            self._gate.leave(self._ticket)
 
     def replies(self, late: str) -> list[Reply]:
         """The replies, each marked with its request. A call that is not done has failed."""
-        found = self.done.result() if self.done.done() else self._failure(late)
+        found = self.done.result() if self.done.done() else []
+        if not found:
+            found = self._failure(late)
         return [self._marked(r, reply) for r, reply in zip(self.requests, found, strict=False)]
 
-    def _timed(self) -> list[Request]:
-        left = self._deadline - time.monotonic()
-        timeout = left if left > 0 else self._timeout
-        return [replace(request, timeout=timeout) for request in self.requests]
+    def _interrupt(self) -> None:
+        pass
+
+    def _grace(self) -> float:
+        return _GRACE * self._deadline.timeout
+
+    def _begin(self) -> list[Request]:
+        """The requests with the time that they have, or none if it is too late to ask."""
+        left = self._deadline.left()
+        with self._lock:
+            self.started = left > 0 and not self.abandoned
+        return [replace(request, timeout=left) for request in self.requests if self.started]
+
+    def _end(self, replies: list[Reply]) -> None:
+        self._gate.leave(self._ticket)
+        self.done.set_result(replies)
+
+    def _checked(self, replies: Sequence[object]) -> list[Reply]:
+        found = [reply for reply in replies if isinstance(reply, Reply)]
+        if len(found) < len(replies):
+            return self._failure("the model's draw did not return a Reply")
+        return found or self._failure("no reply")
 
     def _failure(self, error: str) -> list[Reply]:
         return [Reply(error=error)] * len(self.requests)
 
-    def _failed(self, error: Exception) -> list[Reply]:
+    def _failed(self, error: BaseException) -> list[Reply]:
+        if self.abandoned:
+            return []
         logger.warning("A sample failed: %s", describe(error))
         return self._failure(describe(error))
 
@@ -99,38 +154,28 @@ class ThreadCall(Call):
     """Runs in a daemon thread, so that a hung call cannot keep the process alive."""
 
     def start(self) -> None:
-        self._lock = threading.Lock()
         context = copy_context()
-        thread = threading.Thread(target=context.run, args=(self._run,), daemon=True)
-        self._ticket.add_done_callback(lambda _: thread.start())
+        self._ticket = self._gate.enter()
+        self._ticket.add_done_callback(lambda _: self._spawn(context))
+
+    def _spawn(self, context: Context) -> None:
+        try:
+            threading.Thread(target=context.run, args=(self._run,), daemon=True).start()
+        except RuntimeError as error:
+            self._end(self._failed(error))
 
     def _run(self) -> None:
-        _drawing.set(True)
-        with self._lock:
-            self.started = not self._abandoned
+        _current.set(self)
+        replies: list[Reply] = []
         try:
-            if self.started:
-                requests = self._timed()
+            if requests := self._begin():
                 many = len(requests) > 1
-                replies = self._llm.draw_many(requests) if many else [self._llm.draw(requests[0])]
-                self.done.set_result(replies or self._failure("no reply"))
-        except Exception as error:
-            self.done.set_result(self._failed(error))
-        finally:
-            self._gate.leave(self._ticket)
-
-    def abandon(self) -> None:
-        with self._lock:
-            if self._abandoned or self.done.done():
-                return
-            self._abandoned = True
-        if not self.started:
-            self._gate.leave(self._ticket)
-            return
-        write_off = threading.Timer(_GRACE * self._timeout, self._gate.leave, [self._ticket])
-        write_off.daemon = True
-        write_off.start()
-        self.done.add_done_callback(lambda _: write_off.cancel())
+                drawn = self._llm.draw_many(requests) if many else [self._llm.draw(requests[0])]
+                replies = self._checked(drawn)
+        except BaseException as error:
+            # Whatever ends this thread, the request must hear of it and the gate get its place.
+            replies = self._failed(error)
+        self._end(replies)
 
 
 class TaskCall(Call):
@@ -138,28 +183,29 @@ class TaskCall(Call):
 
     def start(self) -> None:
         self._loop = asyncio.get_running_loop()
+        self._ticket = self._gate.enter()
         self._task = self._loop.create_task(self._run())
-        self._task.add_done_callback(lambda _: self._gate.leave(self._ticket))
+        self._task.add_done_callback(self._ended)
 
-    async def _run(self) -> None:
-        _drawing.set(True)
+    async def _run(self) -> list[Reply]:
+        _current.set(self)
         if not self._ticket.done():
             await asyncio.wrap_future(self._ticket)
-        self.started = True
-        requests = self._timed()
-        try:
-            if len(requests) > 1:
-                replies = await self._llm.adraw_many(requests)
-            else:
-                replies = [await self._llm.adraw(requests[0])]
-        except Exception as error:
-            replies = self._failed(error)
-        self.done.set_result(replies or self._failure("no reply"))
+        requests = self._begin()
+        if len(requests) > 1:
+            return self._checked(await self._llm.adraw_many(requests))
+        return self._checked([await self._llm.adraw(requests[0])]) if requests else []
 
-    def abandon(self) -> None:
-        if self._loop.is_closed():
-            self._gate.leave(self._ticket)
-        elif asyncio._get_running_loop() is self._loop:
+    def _ended(self, task: asyncio.Task[list[Reply]]) -> None:
+        error = asyncio.CancelledError() if task.cancelled() else task.exception()
+        self._end(task.result() if error is None else self._failed(error))
+
+    def _interrupt(self) -> None:
+        if asyncio._get_running_loop() is self._loop:
             self._task.cancel()
         else:
-            self._loop.call_soon_threadsafe(self._task.cancel)
+            with contextlib.suppress(RuntimeError):  # The loop is closed.
+                self._loop.call_soon_threadsafe(self._task.cancel)
+
+    def _grace(self) -> float:
+        return 0.0 if self._loop.is_closed() else min(_TASK_GRACE_SECONDS, super()._grace())

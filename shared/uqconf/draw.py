@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
+import threading
 import time
-from collections.abc import Generator, Sequence
-from concurrent import futures
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
-from uqconf.calls import Call, TaskCall, ThreadCall, batches, describe, logger
+from uqconf.calls import Call, Deadline, TaskCall, ThreadCall, batches, describe, logger
 from uqconf.confidence import Confidence
 from uqconf.evidence import Reply, Request
 from uqconf.gate import shared_gate
@@ -23,8 +24,8 @@ from uqconf.scoring import conclude, stamp
 if TYPE_CHECKING:
     from uqconf.estimator import Estimator
 
-# What a driver is asked to do: wait for any of some calls, or run a step of the plan.
-_Step = list[Call] | partial[Any]
+# What a driver is asked to do: run a step of the plan or, for None, wait until a call ends.
+_Step = Callable[[], Any] | None
 
 # Lexical scoring of less text than this is quicker than a hop to a thread.
 _INLINE_CHARACTERS = 4_000
@@ -38,9 +39,10 @@ class _Driver:
         self._plan = Plan(estimator, prompt, llm.name)
         self._round: list[Reply | None] = []
         self._calls: dict[Call, list[int]] = {}
-        self._deadline = time.monotonic() + estimator.timeout
+        self._deadline = Deadline(estimator.timeout)
         self._error: Exception | None = None
-        self._cancelled: futures.Future[None] = futures.Future()
+        self._cancelled = False
+        self._wake: Callable[[], object] = lambda: None
 
     def start(self) -> Self:
         """Begin the samples that need no answer, so that they are drawn beside it.
@@ -56,13 +58,11 @@ class _Driver:
 
     def cancel(self) -> None:
         """Stop drawing. It is safe from any thread, more than once, and after `finish`."""
-        if not self._cancelled.done():
-            try:
-                self._cancelled.set_result(None)
-            except futures.InvalidStateError:
-                return
+        self._cancelled = True
+        # The calls still queued go first, or the places that the others give up would start them.
         for call in reversed(list(self._calls)):
             call.abandon()
+        self._wake()
 
     def __enter__(self) -> Self:
         return self
@@ -81,24 +81,34 @@ class _Driver:
 
     def _call(self, requests: Sequence[Request], places: list[int]) -> None:
         gate = shared_gate(self._estimator.max_concurrency)
-        call = self._call_type()(self._llm, requests, gate, self._estimator.timeout, self._deadline)
+        call = self._call_type()(self._llm, requests, gate, self._deadline)
+        if not self._time_left():
+            for place, reply in zip(places, call.replies(self._lateness()), strict=True):
+                self._round[place] = reply
+            return
         call.start()
         self._calls[call] = places
+        call.done.add_done_callback(lambda _: self._wake())
+        if self._cancelled:  # From another thread, before it could see this call.
+            call.abandon()
 
     def _time_left(self) -> float:
-        return 0.0 if self._cancelled.done() else max(0.0, self._deadline - time.monotonic())
+        return 0.0 if self._cancelled else self._deadline.left()
+
+    def _lateness(self) -> str:
+        return "cancelled" if self._cancelled else "timed out"
 
     def _collect(self) -> Generator[_Step, Any, list[Reply]]:
         """Wait out the round, and return its replies in the order of its requests."""
         while self._calls:
-            if self._time_left():
-                yield list(self._calls)
             late = not self._time_left()
-            for call in reversed([c for c in self._calls if late or c.done.done()]):
-                places = self._calls.pop(call)
-                replies = call.replies("cancelled" if self._cancelled.done() else "timed out")
+            ended = [call for call in self._calls if late or call.done.done()]
+            if not ended:
+                yield None
+            for call in reversed(ended):
                 call.abandon()
-                for index, place in enumerate(places):
+                replies = call.replies(self._lateness())
+                for index, place in enumerate(self._calls.pop(call)):
                     if index < len(replies):
                         self._round[place] = replies[index]
                     else:
@@ -108,11 +118,12 @@ class _Driver:
 
     def _steps(self, answer: Reply) -> Generator[_Step, Any, Confidence]:
         plan = self._plan
+        worth_calls = yield partial(plan.accept, answer)
         if self._error is not None:
             raise self._error
-        if (yield partial(plan.accept, answer)):
-            requests = (yield partial(plan.opening)) + plan.checks()
-            while requests or self._calls:
+        if worth_calls:
+            requests = yield lambda: plan.opening() + plan.checks()
+            while requests or self._round:
                 self._launch(requests)
                 requests = yield partial(plan.advance, (yield from self._collect()))
                 if not self._time_left():
@@ -122,12 +133,11 @@ class _Driver:
         else:
             self.cancel()
             plan.receive([r for c in self._calls if c.started for r in c.replies("cancelled")])
-        confidence: Confidence = yield partial(plan.confidence)
+        confidence: Confidence = yield plan.confidence
         return confidence
 
     def _begin(self, answer: str | Reply) -> Generator[_Step, Any, Confidence]:
-        self._began = time.monotonic()
-        self._deadline = self._began + self._estimator.timeout
+        self._began = self._deadline.began = time.monotonic()
         return self._steps(Reply(answer) if isinstance(answer, str) else answer)
 
     def _failure(self, error: Exception) -> Confidence:
@@ -148,20 +158,19 @@ class Scoring(_Driver):
     def finish(self, answer: str | Reply) -> Confidence:
         """Draw the rest and score the answer. A fault in scoring gives status "failed"."""
         steps, result = self._begin(answer), None
+        woken = threading.Event()
+        self._wake = woken.set
         with self:
             try:
                 while True:
+                    woken.clear()
                     step = steps.send(result)
-                    result = self._wait(step) if isinstance(step, list) else step()
+                    result = woken.wait(self._time_left()) if step is None else _run(step)
             except StopIteration as done:
                 confidence = done.value
             except Exception as error:
                 confidence = self._failure(error)
         return self._end(confidence)
-
-    def _wait(self, calls: list[Call]) -> Any:
-        pending: list[futures.Future[Any]] = [self._cancelled, *(call.done for call in calls)]
-        return futures.wait(pending, self._time_left(), futures.FIRST_COMPLETED)
 
 
 class AsyncScoring(_Driver):
@@ -171,16 +180,19 @@ class AsyncScoring(_Driver):
         """Draw the rest and score the answer. A fault in scoring gives status "failed"."""
         steps, result = self._begin(answer), None
         size = len(answer if isinstance(answer, str) else answer.text)
+        woken = asyncio.Event()
+        self._wake = partial(_set_soon, asyncio.get_running_loop(), woken)
         with self:
             try:
                 while True:
+                    woken.clear()
                     step = steps.send(result)
-                    if isinstance(step, list):
-                        result = await self._wait(step)
+                    if step is None:
+                        result = await self._wait(woken)
                     elif self._estimator.slow or size + self._size() > _INLINE_CHARACTERS:
-                        result = await asyncio.to_thread(step)
+                        result = await asyncio.to_thread(_run, step)
                     else:
-                        result = step()
+                        result = _run(step)
             except StopIteration as done:
                 confidence = done.value
             except Exception as error:
@@ -194,17 +206,22 @@ class AsyncScoring(_Driver):
         evidence = self._plan.evidence
         return sum(map(len, evidence.context)) + sum(len(r.text) for r in evidence.replies)
 
-    async def _wait(self, calls: list[Call]) -> Any:
-        loop, woken = asyncio.get_running_loop(), asyncio.Event()
-
-        def wake(_: object) -> None:
-            if not loop.is_closed():
-                loop.call_soon_threadsafe(woken.set)
-
-        for future in (self._cancelled, *(call.done for call in calls)):
-            future.add_done_callback(wake)
-        timer = loop.call_later(self._time_left(), woken.set)
+    async def _wait(self, woken: asyncio.Event) -> Any:
+        timer = asyncio.get_running_loop().call_later(self._time_left(), woken.set)
         try:
             return await woken.wait()
         finally:
             timer.cancel()
+
+
+def _set_soon(loop: asyncio.AbstractEventLoop, event: asyncio.Event) -> None:
+    with contextlib.suppress(RuntimeError):  # The loop is closed: nobody is waiting.
+        loop.call_soon_threadsafe(event.set)
+
+
+def _run(step: Callable[[], Any]) -> Any:
+    try:
+        return step()
+    except StopIteration as error:
+        # From a user's signal, it would pass for the end of the plan, or hang a thread's future.
+        raise RuntimeError("A part of the estimator raised StopIteration.") from error
