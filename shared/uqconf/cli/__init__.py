@@ -6,13 +6,12 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 from uqconf import UqconfWarning, __version__
+from uqconf.cli import ask, doctor, fit, record, report, score
 from uqconf.cli.terminal import note
 
 __all__ = ["main"]
@@ -24,9 +23,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _name in ("record", "fit", "report", "score", "ask", "doctor"):
-    if find_spec(f"uqconf.cli.{_name}"):
-        app.command(_name)(getattr(import_module(f"uqconf.cli.{_name}"), _name))
+for _command in (record.record, fit.fit, report.report, score.score, ask.ask, doctor.doctor):
+    app.command()(_command)
 
 
 def _show_version(asked: bool) -> None:

@@ -64,7 +64,7 @@ def _in_memory(source: Any) -> Iterable[Any]:
         return _zipped(source, zip(*source.values(), strict=True))
     if not isinstance(source, Iterable) or hasattr(source, "read"):
         raise TypeError(
-            f"Expected a path, a list of dicts, arrays or a data frame, not {type(source).__name__}."
+            f"Expected a path, dicts, arrays or a data frame, not {type(source).__name__}."
         )
     return source
 

@@ -1,0 +1,48 @@
+"""`uqconf score`."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from uqconf.batch import score_records
+from uqconf.cli import options
+from uqconf.files import atomic_write, json_line
+
+
+def score(
+    file: options.File,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="In place of standard output.")
+    ] = None,
+    preset: options.Preset = None,
+    profile: options.Profile = None,
+    samples: options.Samples = None,
+    threshold: options.Threshold = None,
+    jobs: Annotated[
+        int, typer.Option("--jobs", "--n-jobs", "-j", help="Processes; -1 is one for each core.")
+    ] = 1,
+    column: options.Column = None,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+) -> None:
+    """Write each record back as JSON Lines with its confidence. No LLM is called."""
+    if output is not None and output.suffix.lower() in (".csv", ".tsv", ".xlsx", ".xls", ".ods"):
+        raise ValueError(f"The output is JSON Lines: name it {output.with_suffix('.jsonl')}.")
+    estimator = options.estimator(preset, profile, threshold=threshold)
+    if samples is None and profile is not None:
+        samples = estimator.samples
+    records = options.records(file, column, encoding, sheet)
+    lines = (
+        json_line({**record.fields, "confidence": confidence.to_dict()})
+        for record, confidence in score_records(records, estimator, samples=samples, n_jobs=jobs)
+    )
+    if output is None or str(output) == "-":
+        sys.stdout.buffer.writelines(line.encode() for line in lines)
+        sys.stdout.buffer.flush()
+    else:
+        with atomic_write(output) as written:
+            written.writelines(lines)
