@@ -28,6 +28,8 @@ class Answering:
     llms: tuple[LLM, ...]
     # Whether the step is LlamaIndex's own code, which is known to call the swapped model.
     built_in = True
+    # The ids of source nodes that hold the model's own words, which an abstention must not show.
+    drafts: frozenset[str] = frozenset()
 
     def read(self, output: Any) -> Reply:
         """Read the step's whole output: text, or a structured object."""
@@ -118,6 +120,8 @@ class SubQuestions(Answering):
         self.passages = tuple(passage for step in steps for passage in step.passages)
         self.llms = (*(llm for step in steps for llm in step.llms), *summary.llms)
         self.built_in = all(step.built_in for step in (*steps, summary))
+        own = frozenset(node.node_id for node in summary.nodes)
+        self.drafts = own.union(*(step.drafts for step in steps))
 
     def read(self, output: Any) -> Reply:
         return self._summary.read(output)

@@ -76,8 +76,9 @@ class ConfidenceChatEngine(Wrapper, BaseChatEngine):
         if is_drawing():
             return getattr(self._engine, method)(message, history, **options)
         assessment = Assessment(self._guard, str(message), asynchronous=False)
-        engine = self._tapped(assessment)
-        if not (assessment.applies and self._guard.may_withhold):
+        holds = assessment.applies and self._guard.may_withhold
+        engine = self._tapped(assessment, whole=holds)
+        if not holds:
             response = getattr(engine, method)(message, history, **options)
             self._read_question(assessment, response)
             return assessment.enveloped(assessment.serve(response))
@@ -97,8 +98,9 @@ class ConfidenceChatEngine(Wrapper, BaseChatEngine):
         if is_drawing():
             return await getattr(self._engine, method)(message, history, **options)
         assessment = Assessment(self._guard, str(message), asynchronous=True)
-        engine = self._tapped(assessment)
-        if not (assessment.applies and self._guard.may_withhold):
+        holds = assessment.applies and self._guard.may_withhold
+        engine = self._tapped(assessment, whole=holds)
+        if not holds:
             response = await getattr(engine, method)(message, history, **options)
             self._read_question(assessment, response)
             return assessment.enveloped(await assessment.aserve(response))

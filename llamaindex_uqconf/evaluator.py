@@ -11,13 +11,14 @@ from llama_index.core.evaluation import BaseEvaluator, EvaluationResult
 from llama_index.core.llms import LLM
 from llama_index.core.response_synthesizers import BaseSynthesizer
 from llama_index.core.schema import NodeWithScore
+from pydantic import BaseModel
 
-from llamaindex_uqconf import responses
+from llamaindex_uqconf import internals, responses
 from llamaindex_uqconf.answering import Synthesis
 from llamaindex_uqconf.guard import Assessment, Guard
 from llamaindex_uqconf.postprocessor import choose_synthesizer
 from llamaindex_uqconf.synthesizer import text_nodes
-from uqconf import Confidence, Estimator
+from uqconf import Estimator
 from uqconf.policy import choose_estimator
 
 
@@ -26,7 +27,7 @@ class ConfidenceEvaluator(BaseEvaluator):
 
     `score` is the confidence, `passing` whether it meets the threshold, and `feedback` says what
     disagreed. Give it the `llm` that answered, or the engine's `synthesizer` if that has its own
-    templates, response mode or output class.
+    templates or response mode.
     """
 
     def __init__(
@@ -92,13 +93,15 @@ class ConfidenceEvaluator(BaseEvaluator):
         self, query: str | None, answer: Any, nodes: list[NodeWithScore]
     ) -> EvaluationResult:
         assessment = self._assessment(query, answer, nodes, asynchronous=False)
-        return _result(assessment, assessment.score(answer).confidence)
+        assessment.score(answer)
+        return _result(assessment)
 
     async def _aevaluate(
         self, query: str | None, answer: Any, nodes: list[NodeWithScore]
     ) -> EvaluationResult:
         assessment = self._assessment(query, answer, nodes, asynchronous=True)
-        return _result(assessment, (await assessment.ascore(answer)).confidence)
+        await assessment.ascore(answer)
+        return _result(assessment)
 
     def _assessment(
         self, query: str | None, answer: Any, nodes: list[NodeWithScore], asynchronous: bool
@@ -106,12 +109,16 @@ class ConfidenceEvaluator(BaseEvaluator):
         if query is None or answer is None:
             raise ValueError("ConfidenceEvaluator needs a query and a response.")
         assessment = Assessment(self._guard, query, asynchronous)
+        synthesizer = self._synthesizer
+        if isinstance(answer, BaseModel):
+            synthesizer = internals.with_output_class(synthesizer, type(answer))
         # A synthesizer calls no model without nodes, so a closed-book answer gets a blank one.
-        assessment.answering = Synthesis(self._synthesizer, query, nodes or text_nodes([""]))
+        assessment.answering = Synthesis(synthesizer, query, nodes or text_nodes([""]))
         return assessment
 
 
-def _result(assessment: Assessment, confidence: Confidence) -> EvaluationResult:
+def _result(assessment: Assessment) -> EvaluationResult:
+    confidence = assessment.confidence
     failed = confidence.status == "failed"
     return EvaluationResult(
         query=assessment.question,

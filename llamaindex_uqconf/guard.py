@@ -7,12 +7,14 @@ import inspect
 from collections.abc import Callable
 from contextvars import copy_context
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, TypeVar
 
 from llama_index.core.base.response.schema import StreamingResponse
-from llama_index.core.instrumentation import get_dispatcher
 from llama_index.core.llms import LLM
 from llama_index.core.llms.structured_llm import StructuredLLM
+from llama_index.core.response_synthesizers import BaseSynthesizer
+from llama_index_instrumentation import get_dispatcher
 
 from llamaindex_uqconf import internals, responses, tuning
 from llamaindex_uqconf.answering import Answering
@@ -26,6 +28,7 @@ from uqconf.draw import AsyncScoring, Scoring
 from uqconf.policy import Policy, failed, skipped
 
 T = TypeVar("T")
+Reword = Callable[[str], Any]
 
 dispatcher = get_dispatcher(__name__)
 
@@ -62,6 +65,16 @@ class Assessment:
         self._asynchronous = asynchronous
         self._meter = Meter()
         self.span, self._context = RequestSpan(), copy_context()
+
+    @property
+    def confidence(self) -> Confidence:
+        """The confidence, once it is decided."""
+        assert self.record.confidence is not None
+        return self.record.confidence
+
+    def writer(self, synthesizer: BaseSynthesizer) -> BaseSynthesizer:
+        """A copy of the synthesizer, to write this request's answer."""
+        return internals.with_llms(synthesizer, self.answer_llm)
 
     def answer_llm(self, llm: LLM) -> LLM:
         """The model for the answer: the user's own, or a copy if log-probabilities are needed."""
@@ -160,25 +173,26 @@ class Assessment:
         self.span.annotate(confidence)
         return self.record.fill(confidence)
 
-    def deliver(self, response: Any, reword: Callable[[str], Any] | None = None) -> Any:
+    def deliver(self, response: Any, reword: Reword | None = None) -> Any:
         """Apply the decision to a whole response, or to the replay of a stream."""
-        return self._labelled(not_awaited(self._replacement(response, reword)), response, reword)
+        reword = reword or partial(self._reworded, response)
+        return self._labelled(not_awaited(self._replacement(response, reword)), reword)
 
-    async def adeliver(self, response: Any, reword: Callable[[str], Any] | None = None) -> Any:
+    async def adeliver(self, response: Any, reword: Reword | None = None) -> Any:
+        reword = reword or partial(self._reworded, response)
         served = self._replacement(response, reword)
-        if inspect.isawaitable(served) and not isinstance(served, responses.RESPONSES):
-            served = await served
-        return self._labelled(served, response, reword)
+        return self._labelled(await served if inspect.isawaitable(served) else served, reword)
 
-    def _replacement(self, response: Any, reword: Callable[[str], Any] | None) -> Any:
-        assert self.record.confidence is not None
+    def _reworded(self, response: Any, text: str) -> Any:
+        return responses.reworded(response, text, self.answering.drafts if self.answering else ())
+
+    def _replacement(self, response: Any, reword: Reword) -> Any:
         responses.attach(response, self.guard.key, self.record)
-        reword = reword or (lambda text: responses.reworded(response, text))
-        return self.guard.policy.serve(response, self.record.confidence, self.question, reword)
+        return self.guard.policy.serve(response, self.confidence, self.question, reword)
 
-    def _labelled(self, served: Any, draft: Any, reword: Callable[[str], Any] | None) -> Any:
+    def _labelled(self, served: Any, reword: Reword) -> Any:
         if isinstance(served, str):
-            served = reword(served) if reword else responses.reworded(draft, served)
+            served = reword(served)
         # A response from another guarded engine keeps the confidence of its own answer.
         if isinstance(served, responses.RESPONSES) and self._own_record(served) is None:
             responses.attach(served, self.guard.key, self.record)

@@ -12,6 +12,7 @@ from types import MethodType
 from typing import Any, TypeVar
 
 from llama_index.core.llms import LLM
+from llama_index.core.llms.structured_llm import StructuredLLM
 from llama_index.core.response_synthesizers import BaseSynthesizer
 
 T = TypeVar("T")
@@ -72,6 +73,13 @@ def for_sampling(synthesizer: BaseSynthesizer, swap: Swap) -> BaseSynthesizer:
 def with_streaming(synthesizer: BaseSynthesizer, streaming: bool) -> BaseSynthesizer:
     twin = with_llms(synthesizer, lambda llm: llm)
     vars(twin).update(_streaming=streaming)
+    return twin
+
+
+def with_output_class(synthesizer: BaseSynthesizer, output_class: type) -> BaseSynthesizer:
+    twin = with_llms(synthesizer, lambda llm: llm)
+    if not isinstance(llm_of(twin), StructuredLLM):
+        vars(twin).update(_output_cls=output_class)
     return twin
 
 

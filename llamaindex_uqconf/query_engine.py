@@ -9,8 +9,10 @@ from typing import Any
 from llama_index.core.base.base_query_engine import BaseQueryEngine
 from llama_index.core.base.base_retriever import BaseRetriever
 from llama_index.core.query_engine import RetrieverQueryEngine
+from llama_index.core.response_synthesizers import BaseSynthesizer
 from llama_index.core.schema import NodeWithScore, QueryBundle, QueryType
 
+from llamaindex_uqconf import internals
 from llamaindex_uqconf.guard import Assessment, Guard
 from llamaindex_uqconf.taps import tapped
 from uqconf.calls import is_drawing
@@ -30,11 +32,16 @@ class Wrapper:
     def __repr__(self) -> str:
         return f"with_confidence({type(self._engine).__name__})"
 
-    def _tapped(self, assessment: Assessment) -> Any:
+    def _tapped(self, assessment: Assessment, whole: bool = False) -> Any:
+        """The engine for one request. With `whole`, it does not stream."""
+
+        def writer(synthesizer: BaseSynthesizer) -> BaseSynthesizer:
+            twin = assessment.writer(synthesizer)
+            return internals.with_streaming(twin, False) if whole else twin
+
         if not assessment.applies:
             return self._engine
-        note = partial(setattr, assessment, "answering")
-        return tapped(self._engine, note, assessment.answer_llm)
+        return tapped(self._engine, partial(setattr, assessment, "answering"), writer)
 
 
 class ConfidenceQueryEngine(Wrapper, BaseQueryEngine):

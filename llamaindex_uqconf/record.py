@@ -99,7 +99,7 @@ def find(output: object, key: str) -> Mapping[str, Any] | None:
         return find(tool_output, key)
     own = find(getattr(output, "metadata", None), key)
     chat = isinstance(output, AgentChatResponse | StreamingAgentChatResponse)
-    sources = getattr(output, "sources", ()) if chat else ()
+    sources = getattr(output, "sources", []) if chat else []
     # A condense-question engine repeats its query engine's answer word for word.
     if own is None and [source.tool_name for source in sources] == ["query_engine"]:
         own = find(sources[0], key)
@@ -114,7 +114,7 @@ def _shared(nodes: Sequence[object], key: str) -> Mapping[str, Any] | None:
     return first if all(other == first for other in others) else None
 
 
-def _first(*records: Any) -> Any:
+def _first(*records: Mapping[str, Any] | None) -> Mapping[str, Any] | None:
     return next((record for record in records if record is not None), None)
 
 

@@ -2,7 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Generator, Iterator
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Collection,
+    Generator,
+    Iterator,
+)
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +25,7 @@ from llama_index.core.chat_engine.utils import (
     aresponse_gen_from_query_engine,
     response_gen_from_query_engine,
 )
+from llama_index.core.tools import ToolOutput
 
 from llamaindex_uqconf.record import Record, check_free
 
@@ -53,31 +62,29 @@ def content(response: Any) -> Any:
     return response.response_txt if isinstance(response, QUERY_STREAMS) else response.response
 
 
-def reworded(response: Any, text: str) -> Any:
-    """A response of the same kind, with the same sources, that says only `text`.
+def reworded(response: Any, text: str, drafts: Collection[str] = ()) -> Any:
+    """A response of the same kind that says only `text`, less the sources whose id is in `drafts`.
 
     Text cannot fit the schema of a structured response, so that becomes a plain one.
     """
-    if isinstance(response, QUERY_STREAMS):
-        return _replaying(response, [text])
+    nodes = [node for node in response.source_nodes if node.node_id not in drafts]
+    metadata = getattr(response, "metadata", None)
     if isinstance(response, AgentChatResponse | StreamingAgentChatResponse):
-        sources = [_reworded_source(source, text) for source in response.sources]
-        metadata = getattr(response, "metadata", None)
-        whole = AgentChatResponse(text, sources, response.source_nodes, metadata=metadata)
-        if isinstance(response, AgentChatResponse):
-            return whole
-        return as_chat_stream(whole)
-    return Response(text, response.source_nodes, response.metadata)
+        sources = [_reworded_source(source, text, drafts) for source in response.sources]
+        whole = AgentChatResponse(text, sources, nodes, metadata=metadata)
+        return whole if isinstance(response, AgentChatResponse) else as_chat_stream(whole)
+    plain = Response(text, nodes, metadata)
+    if isinstance(response, QUERY_STREAMS):
+        return as_stream(plain, isinstance(response, AsyncStreamingResponse))
+    return plain
 
 
-def _reworded_source(source: Any, text: str) -> Any:
+def _reworded_source(source: ToolOutput, text: str, drafts: Collection[str]) -> ToolOutput:
     """A condense-question engine lists its query engine's response, draft and all, as a source."""
     if not isinstance(source.raw_output, QUERY_RESPONSES):
         return source
-    raw_output = reworded(source.raw_output, text)
-    return type(source)(
-        content=text, tool_name=source.tool_name, raw_input=source.raw_input, raw_output=raw_output
-    )
+    raw_output = reworded(source.raw_output, text, drafts)
+    return ToolOutput(source.tool_name, text, raw_input=source.raw_input, raw_output=raw_output)
 
 
 def as_stream(response: Any, asynchronous: bool) -> Any:
@@ -151,8 +158,8 @@ def _chat_stream(
     stream = _ChatStream(
         sources=response.sources,
         source_nodes=response.source_nodes,
-        chat_stream=tokens and response_gen_from_query_engine(tokens),
-        achat_stream=atokens and aresponse_gen_from_query_engine(atokens),
+        chat_stream=response_gen_from_query_engine(tokens) if tokens else None,
+        achat_stream=aresponse_gen_from_query_engine(atokens) if atokens else None,
         is_writing_to_memory=False,
     )
     stream.metadata = getattr(response, "metadata", None)

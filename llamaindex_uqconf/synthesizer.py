@@ -91,7 +91,7 @@ class ConfidenceSynthesizer(BaseSynthesizer, Scores):
 
     def _writer(self, assessment: Assessment | None) -> BaseSynthesizer:
         writer = internals.with_streaming(self._inner, internals.is_streaming(self))
-        return writer if assessment is None else internals.with_llms(writer, assessment.answer_llm)
+        return writer if assessment is None else assessment.writer(writer)
 
     def _begin(
         self,

@@ -14,32 +14,34 @@ from llama_index.core.schema import NodeWithScore
 
 from llamaindex_uqconf import internals
 from llamaindex_uqconf.answering import Answering, SubAnswer, SubQuestions, Synthesis
-from llamaindex_uqconf.internals import Swap
 
 E = TypeVar("E")
+Writer = Callable[[BaseSynthesizer], BaseSynthesizer]
 Note = Callable[[Answering], object]
 
 
-def tapped(engine: E, note: Note, swap: Swap) -> E:
+def tapped(engine: E, note: Note, writer: Writer) -> E:
     """Copy a supported engine so that it passes its answering step to `note`.
 
-    The answer is written by `swap(llm)`.
+    The answer is written by `writer(synthesizer)`, which must be a copy.
     """
     if isinstance(engine, TransformQueryEngine | CondenseQuestionChatEngine):
-        inner = tapped(internals.inner_engine(engine), note, swap)
+        inner = tapped(internals.inner_engine(engine), note, writer)
         return internals.with_inner_engine(engine, inner)
     if isinstance(engine, BaseChatEngine):
-        return internals.with_chat_synthesizers(engine, partial(_listening, note=note, swap=swap))
+        return internals.with_chat_synthesizers(
+            engine, partial(_listening, note=note, writer=writer)
+        )
     if isinstance(engine, SubQuestionQueryEngine):
-        return _tapped_sub_questions(engine, note, swap)
-    synthesizer = _listening(internals.synthesizer_of(engine), note, swap)
+        return _tapped_sub_questions(engine, note, writer)
+    synthesizer = _listening(internals.synthesizer_of(engine), note, writer)
     return internals.with_synthesizer(engine, synthesizer)
 
 
 def _listening(
-    synthesizer: BaseSynthesizer, note: Callable[[Synthesis], object], swap: Swap
+    synthesizer: BaseSynthesizer, note: Callable[[Synthesis], object], writer: Writer
 ) -> BaseSynthesizer:
-    twin = internals.with_llms(synthesizer, swap)
+    twin = writer(synthesizer)
 
     def noting(method: Callable[..., Any]) -> Callable[..., Any]:
         def call(query: Any, nodes: Any, additional_source_nodes: Any = None, **more: Any) -> Any:
@@ -55,12 +57,12 @@ def _listening(
 class _SubEngine:
     """Stands in for one tool of a sub-question engine, and keeps the step behind each answer."""
 
-    def __init__(self, engine: Any, swap: Swap) -> None:
-        self._engine, self._swap = engine, swap
+    def __init__(self, engine: Any, writer: Writer) -> None:
+        self._engine, self._writer = engine, writer
         self.steps: dict[str, Answering] = {}
 
     def _for(self, question: str) -> Any:
-        return tapped(self._engine, partial(self.steps.__setitem__, question), self._swap)
+        return tapped(self._engine, partial(self.steps.__setitem__, question), self._writer)
 
     def query(self, question: str) -> Any:
         return self._for(question).query(question)
@@ -69,8 +71,8 @@ class _SubEngine:
         return await self._for(question).aquery(question)
 
 
-def _tapped_sub_questions(engine: E, note: Note, swap: Swap) -> E:
-    tools = {name: _SubEngine(sub, swap) for name, sub in internals.sub_engines(engine).items()}
+def _tapped_sub_questions(engine: E, note: Note, writer: Writer) -> E:
+    tools = {name: _SubEngine(sub, writer) for name, sub in internals.sub_engines(engine).items()}
     pairs: list[Any] = []
 
     def node_for(pair: Any) -> Any:
@@ -92,6 +94,6 @@ def _tapped_sub_questions(engine: E, note: Note, swap: Swap) -> E:
         if len(parts) == len(pairs):
             note(SubQuestions(summary, parts))
 
-    synthesizer = _listening(internals.synthesizer_of(engine), summarized, swap)
+    synthesizer = _listening(internals.synthesizer_of(engine), summarized, writer)
     twin = internals.with_sub_engines(engine, tools, node_for)
     return internals.with_synthesizer(twin, synthesizer)

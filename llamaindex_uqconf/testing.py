@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import itertools
 import re
 import threading
 import time
@@ -19,6 +20,8 @@ from llama_index.core.llms import CustomLLM
 from llama_index.core.llms.callbacks import llm_completion_callback
 from pydantic import PrivateAttr
 
+from uqconf.calls import is_drawing
+
 __all__ = ["ScriptedLLM"]
 
 Line = str | Exception
@@ -29,28 +32,41 @@ class Call(NamedTuple):
     temperature: float
 
 
+Lines = Line | Sequence[Line] | Callable[[Call], Line]
+
+
 class _Script:
-    def __init__(self, replies: Sequence[Line] | Callable[[Call], Line]) -> None:
-        self._replies = replies
+    def __init__(self, answer: Lines, samples: Lines | None) -> None:
+        self._answer = _speaker(answer)
+        self._sample = self._answer if samples is None else _speaker(samples)
         self._lock = threading.Lock()
         self.calls: list[Call] = []
 
     def next(self, call: Call) -> Line:
         with self._lock:
-            number = len(self.calls)
             self.calls.append(call)
-        if callable(self._replies):
-            return self._replies(call)
-        return self._replies[number % len(self._replies)]
+        return (self._sample if is_drawing() else self._answer)(call)
+
+
+def _speaker(lines: Lines) -> Callable[[Call], Line]:
+    if callable(lines):
+        return lines
+    listed = [lines] if isinstance(lines, str | Exception) else list(lines)
+    if not listed:
+        raise ValueError("A script needs at least one reply.")
+    turns = itertools.cycle(listed)
+    return lambda _: next(turns)
 
 
 class ScriptedLLM(CustomLLM):
-    """Gives its replies in turn, and starts over after the last. An exception is raised.
+    """A model that says what it is told to. `ScriptedLLM("Rollo", ["Odo", "Charles"])` is unsure.
 
-    The answer is asked for first, so `ScriptedLLM(["Rollo", "Odo", "Charles"])` answers "Rollo"
-    and then disagrees. `replies` can also be a function of the call, which has a `prompt` and a
-    `temperature`. Copies share the script and the list of `calls`. A token is a word, and each
-    reply takes `delay` seconds.
+    `answer` is the reply to your own calls, and `samples` to those that scoring makes; without
+    it, the samples repeat the answer. Each is a text, an exception to raise, a list of those
+    (given in turn, over and over), or a function of the call.
+
+    Copies share the script and `calls`, where each call has a `prompt` and a `temperature`.
+    A token is a word, and a reply takes `delay` seconds.
     """
 
     model: str = "scripted"
@@ -59,15 +75,9 @@ class ScriptedLLM(CustomLLM):
     delay: float = 0.0
     _script: _Script = PrivateAttr()
 
-    def __init__(
-        self, replies: str | Sequence[Line] | Callable[[Call], Line], **fields: Any
-    ) -> None:
+    def __init__(self, answer: Lines, samples: Lines | None = None, **fields: Any) -> None:
         super().__init__(**fields)
-        if not callable(replies):
-            replies = [replies] if isinstance(replies, str) else list(replies)
-            if not replies:
-                raise ValueError("A ScriptedLLM needs at least one reply.")
-        self._script = _Script(replies)
+        self._script = _Script(answer, samples)
 
     @classmethod
     def class_name(cls) -> str:

@@ -1,0 +1,14 @@
+import pytest
+
+from support.providers import ProviderServer
+
+
+@pytest.fixture(params=[False, True], ids=["sync", "async"])
+def asynchronous(request):
+    return request.param
+
+
+@pytest.fixture
+def server():
+    with ProviderServer("Rollo") as running:
+        yield running
