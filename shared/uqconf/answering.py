@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from importlib import import_module
 from typing import Any
@@ -30,14 +30,23 @@ _heard: ContextVar[list[Confidence]] = ContextVar("uqconf_heard")
 
 
 def answerer(
-    estimator: Estimator, llm: Model | None, chain: Any, engine: Any, input_key: str | None
+    estimator: Estimator,
+    llm: Model | None = None,
+    chain: Any = None,
+    engine: Any = None,
+    input_key: str | None = None,
+    adapter_options: Mapping[str, Any] | None = None,
 ) -> Answerer:
     """Return a function that answers a question and scores it. It is safe under threads."""
     if sum(given is not None for given in (llm, chain, engine)) != 1:
         raise ValueError("Give exactly one of --llm, --chain and --engine (llm=, chain=, engine=).")
     if input_key is not None and chain is None:
         raise ValueError("Only a chain takes an input key.")
+    if unfit := {"threshold", "samples", "when", "envelope"}.intersection(adapter_options or ()):
+        raise ValueError(f"{min(unfit)!r} cannot be an adapter option here.")
     if llm is not None:
+        if adapter_options:
+            raise ValueError("Only a chain or an engine takes adapter options.")
         model = as_llm(llm)
         if isinstance(model, FunctionLLM) and model.asynchronous:
             return lambda q: asyncio.run(estimator.aask(model, q.text, context=q.context))
@@ -48,6 +57,7 @@ def answerer(
         estimator,
         on_confidence=lambda confidence: _heard.get().append(confidence),
         enforce=False,
+        **(adapter_options or {}),
     )
     if engine is None:
         as_input = _chain_input(chain, input_key)

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from uqconf.answering import answerer, cause
-from uqconf.errors import UqconfWarning
 from uqconf.estimator import Estimator
 from uqconf.evidence import Evidence
 from uqconf.llms.base import Model
@@ -78,6 +76,7 @@ def doctor(
     estimator: Estimator | None = None,
     questions: str | Iterable[str] | None = None,
     input_key: str | None = None,
+    adapter_options: Mapping[str, Any] | None = None,
 ) -> Diagnosis:
     """Ask a model, chain or engine two open questions, and one of them again: 15 calls.
 
@@ -85,6 +84,7 @@ def doctor(
         estimator: the one that you serve with. Its temperature is the one tested.
         questions: your own, for a chain that declines what its documents do not cover. They
             must be open, since a model that samples well still repeats a fact that it knows.
+        input_key, adapter_options: as for `record`.
     """
     given = choose_estimator(estimator)
     # Samples are not drawn for a refusal, and here even the wording of one may show variety.
@@ -95,7 +95,7 @@ def doctor(
         max_concurrency=given.max_concurrency,
         is_refusal=lambda _: False,
     )
-    answer = answerer(tester, llm, chain, engine, input_key)
+    answer = answerer(tester, llm, chain, engine, input_key, adapter_options)
     own = [questions] if isinstance(questions, str) else list(questions or ())
     asked = list(read_questions(own or _OPEN_QUESTIONS))
     rounds: list[Evidence] = []
@@ -103,8 +103,7 @@ def doctor(
     for number, question in enumerate([*asked, asked[0]]):
         label = f"{question.text!r}{', again' if number == len(asked) else ''}"
         try:
-            with warnings.catch_warnings(action="ignore", category=UqconfWarning):
-                confidence = answer(question)
+            confidence = answer(question)
         except Exception as error:
             findings.append(f"{label}: the call failed. {cause(error)}")
             return Diagnosis("inconclusive", tuple(findings), ("Mend that first.",), calls + 1)
@@ -138,9 +137,9 @@ def _judge(rounds: list[Evidence], reader: Estimator, own: bool) -> tuple[Verdic
     # Two variants are what a server's rounding noise gives even at temperature 0.
     if max(map(len, [*firsts, again])) > 2:
         # Samples sent at once all miss a cache the first time, and all hit it the second.
-        if len(firsts[0]) > 2 and again <= firsts[0]:
-            if len(again) == 1 or not own:
-                return "cached", _CURES[2:] + (_CURES[1],)
+        # A question of the user's own may just have few answers, so there only that counts.
+        if len(firsts[0]) > 2 and again <= firsts[0] and (len(again) == 1 or not own):
+            return "cached", (_CURES[2], _CURES[1])
         return "ok", ()
     if all(reader.score_evidence(evidence).status == "refusal" for evidence in rounds):
         return "inconclusive", (f"The model declined every question. {_OWN_QUESTIONS}",)

@@ -64,6 +64,7 @@ def record(
     estimator: Estimator | None = None,
     columns: Columns | None = None,
     input_key: str | None = None,
+    adapter_options: Mapping[str, Any] | None = None,
     concurrency: int = 4,
     on_progress: Callable[[Recording], object] | None = None,
 ) -> Recording:
@@ -76,6 +77,7 @@ def record(
         questions: what `uqconf.records.read_records` takes, with its `columns`; or strings.
         llm, chain, engine: one of a model, a LangChain runnable and a LlamaIndex query engine.
         input_key: the question's key, for a chain that takes a dict and does not declare it.
+        adapter_options: what else `with_confidence` needs, such as `output_key` or `select`.
         concurrency: how many questions are worked on at once.
         on_progress: called before the first call to the model, and after each question.
     """
@@ -86,7 +88,7 @@ def record(
     sampling = _sampling(estimator)
     asked = _by_id(read_questions(questions, columns))
     _warn_of_answers(asked.values())
-    answer = answerer(estimator, llm, chain, engine, input_key)
+    answer = answerer(estimator, llm, chain, engine, input_key, adapter_options)
     with Journal(output) as journal:
         todo = dict(asked)
         for row in journal.rows():
@@ -114,49 +116,52 @@ def _run(
     report: Callable[[Recording], object],
 ) -> Recording:
     """Work on daemon threads, which unlike an executor's let a second Ctrl-C end a hung call."""
-    results: queue.SimpleQueue[tuple[str, str | BaseException | None] | None] = queue.SimpleQueue()
+    results: queue.SimpleQueue[tuple[str, str | None]] = queue.SimpleQueue()
+    fatal: list[BaseException] = []
 
     def worker() -> None:
         while True:
             try:
                 id = waiting.popleft()
             except IndexError:
-                return results.put(None)
+                return
             try:
                 results.put((id, work(id)))
             except BaseException as error:
                 # The disk is full, say: further calls would be paid for and lost.
                 waiting.clear()
-                results.put((id, error))
+                fatal.append(error)
+
+    def follow() -> None:
+        nonlocal state
+        while any(thread.is_alive() for thread in threads) or not results.empty():
+            try:
+                # On Windows, only a wait that has a timeout ever sees Ctrl-C.
+                id, failure = results.get(timeout=0.05)
+            except queue.Empty:
+                continue
+            if failure is None:
+                state = replace(state, recorded=state.recorded + 1)
+            else:
+                state = replace(state, failed={**state.failed, id: failure})
+            report(state)
 
     report(state)
-    workers, stop = min(concurrency, len(waiting)), None
+    count = min(concurrency, len(waiting))
+    threads = [threading.Thread(target=worker, daemon=True) for _ in range(count)]
     try:
-        for _ in range(workers):
-            threading.Thread(target=worker, daemon=True).start()
-        while workers:
-            try:
-                if (result := results.get()) is None:
-                    workers -= 1
-                    continue
-                id, outcome = result
-                if outcome is None:
-                    state = replace(state, recorded=state.recorded + 1)
-                elif isinstance(outcome, str):
-                    state = replace(state, failed={**state.failed, id: outcome})
-                else:
-                    stop = stop or outcome
-                report(state)
-            except KeyboardInterrupt as interrupt:
-                if state.stopping:
-                    raise
-                waiting.clear()
-                state, stop = replace(state, stopping=True), interrupt
-                report(state)
+        for thread in threads:
+            thread.start()
+        follow()
+    except KeyboardInterrupt:
+        waiting.clear()
+        report(state := replace(state, stopping=True))
+        follow()
+        raise
     finally:
         waiting.clear()
-    if stop is not None:
-        raise stop
+    if fatal:
+        raise fatal[0]
     return state
 
 

@@ -21,6 +21,7 @@ def ask(
     chain: target.Chain = None,
     engine: target.Engine = None,
     input_key: target.InputKey = None,
+    adapter_option: target.AdapterOption = None,
     context: Annotated[
         list[str] | None, typer.Option(help="A passage to answer from. Repeat it as needed.")
     ] = None,
@@ -54,10 +55,10 @@ def ask(
         timeout=timeout,
     )
     model = {"base_url": base_url, "extra_body": extra_body, "max_tokens": max_tokens}
-    answers = dict.fromkeys(("llm", "chain", "engine"))
-    answers |= target.load(llm, chain, engine, device=device, **model)
+    extras = target.adapter_options(adapter_option)
+    answers = target.load(llm, chain, engine, device=device, **model)
     with target.users_code():
-        answer = answerer(estimator, answers["llm"], answers["chain"], answers["engine"], input_key)
+        answer = answerer(estimator, input_key=input_key, adapter_options=extras, **answers)
     with target.users_code("The question was not answered"):
         confidence = answer(asked)
     withheld = confidence.abstained and confidence.status != "refusal"

@@ -16,6 +16,7 @@ def doctor(
     chain: target.Chain = None,
     engine: target.Engine = None,
     input_key: target.InputKey = None,
+    adapter_option: target.AdapterOption = None,
     question: Annotated[
         list[str] | None, typer.Option(help="An open question of your own. Repeat it as needed.")
     ] = None,
@@ -33,7 +34,11 @@ def doctor(
     answers = target.load(llm, chain, engine, device=device, **model)
     with target.users_code():
         found = diagnosis.doctor(
-            estimator=estimator, questions=question, input_key=input_key, **answers
+            estimator=estimator,
+            questions=question,
+            input_key=input_key,
+            adapter_options=target.adapter_options(adapter_option),
+            **answers,
         )
     say(str(found))
     if not found.ok:

@@ -34,13 +34,19 @@ Threshold = Annotated[
 ]
 
 
+def pairs(given: list[str] | None, usage: str) -> Iterator[tuple[str, str]]:
+    """Split each value of a repeated `LEFT=RIGHT` option."""
+    for pair in given or ():
+        left, _, right = map(str.strip, pair.partition("="))
+        if not left or not right:
+            raise ValueError(f"{usage}; not {pair!r}.")
+        yield left, right
+
+
 def columns(given: list[str] | None) -> dict[str, list[str]]:
     """Read each `--column FIELD=NAME`."""
     named: dict[str, list[str]] = {}
-    for pair in given or ():
-        field, _, name = map(str.strip, pair.partition("="))
-        if not name:
-            raise ValueError(f"--column takes FIELD=NAME, such as answer=Response; not {pair!r}.")
+    for field, name in pairs(given, "--column takes FIELD=NAME, such as answer=Response"):
         named.setdefault(field, []).append(name)
     return named
 

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
 
 from uqconf import recording
 from uqconf.cli import options, target
 from uqconf.cli.terminal import note
 from uqconf.records.reader import read_questions
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 
 def record(
@@ -22,6 +23,7 @@ def record(
     chain: target.Chain = None,
     engine: target.Engine = None,
     input_key: target.InputKey = None,
+    adapter_option: target.AdapterOption = None,
     preset: options.Preset = None,
     profile: options.Profile = None,
     samples: options.Samples = None,
@@ -40,6 +42,9 @@ def record(
 
     Run it again to go on where it stopped.
     """
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
     questions = list(read_questions(file, options.columns(column), encoding=encoding, sheet=sheet))
     estimator = options.estimator(
         preset, profile, samples=samples, temperature=temperature, timeout=timeout
@@ -55,6 +60,7 @@ def record(
             output,
             estimator=estimator,
             input_key=input_key,
+            adapter_options=target.adapter_options(adapter_option),
             concurrency=concurrency,
             on_progress=_Display(bar).show,
             **answers,

@@ -19,6 +19,7 @@ import typer
 from uqconf import llms
 from uqconf.answering import cause
 from uqconf.calls import logger
+from uqconf.cli.options import pairs
 from uqconf.llms.openai import OpenAILLM
 
 Llm = Annotated[
@@ -33,6 +34,14 @@ Engine = Annotated[
 ]
 InputKey = Annotated[
     str | None, typer.Option("--input-key", help="The question's key, if the chain takes a dict.")
+]
+AdapterOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--adapter-option",
+        metavar="NAME=TEXT",
+        help="An option of with_confidence, such as output_key=reply. Repeat it as needed.",
+    ),
 ]
 BaseUrl = Annotated[str | None, typer.Option("--base-url", help="The server for openai:NAME.")]
 ExtraBody = Annotated[
@@ -72,6 +81,16 @@ def load(llm: str | None, chain: str | None, engine: str | None, **settings: Any
         return {"llm": OpenAILLM(name, **given)}
     with users_code(f"Loading {spec} failed"):
         return {"llm": llms.TransformersLLM(name, **given)}
+
+
+def load_llm(spec: str) -> Any:
+    """Return the model that `openai:NAME`, `hf:NAME` or `MODULE:NAME` names."""
+    return load(spec, None, None)["llm"]
+
+
+def adapter_options(given: list[str] | None) -> dict[str, str]:
+    """Read each `--adapter-option NAME=TEXT`."""
+    return dict(pairs(given, "--adapter-option takes NAME=TEXT, such as output_key=reply"))
 
 
 def _json_object(text: str) -> dict[str, Any]:

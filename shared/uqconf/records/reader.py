@@ -161,6 +161,8 @@ class _Row:
             }
         )
         evidence.check_size()
+        if self.blank_sample and not any(map(str.strip, _said(evidence))):
+            raise ValueError("It has no question, answer or sample. Remove totals and notes.")
         correct = None
         for column in self._layout.get("correct", ()):
             correct = fields[column] = cells.label(fields[column])
@@ -225,6 +227,10 @@ class _Row:
 
 # A record that has been through a data frame or a table has blanks or text in place of these.
 _NESTED = ("other_replies", "answer_logprobs", "answer_value", "skipped_probes")
+
+
+def _said(evidence: Evidence) -> list[str]:
+    return [evidence.question, evidence.answer, *(reply.text for reply in evidence.replies)]
 
 
 def _nested(value: Any) -> Any:

@@ -21,6 +21,7 @@ Source: TypeAlias = str | PathLike[str] | Iterable[Any]
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _TABLES = (".csv", ".tsv", ".tab")
+_FENCE = re.compile(r"```\w*\s*")
 _INK = re.compile(r"\S")
 
 
@@ -100,6 +101,8 @@ def _lines(path: str | PathLike[str], encoding: str | None) -> Generator[str, No
 def _text_rows(lines: Iterator[str], name: str, schema: Schema) -> Iterator[tuple[str, Any]]:
     head = []
     for line in lines:
+        if _FENCE.fullmatch(line):
+            return _text_rows(chain(head, ["\n"], _unfenced(lines)), name, schema)
         head.append(line)
         if line.strip():
             break
@@ -112,6 +115,18 @@ def _text_rows(lines: Iterator[str], name: str, schema: Schema) -> Iterator[tupl
     else:
         values = _json_document("".join(whole), name)
     return (row for place, value in values for row in _unwrapped(place, value, schema))
+
+
+def _unfenced(lines: Iterator[str]) -> Iterator[str]:
+    """Drop the fence that closes text copied from a chat. One inside a cell stays."""
+    held: list[str] = []
+    for line in lines:
+        if line.strip():
+            yield from held
+            held = []
+        held.append(line)
+    if held and not _FENCE.fullmatch(held[0]):
+        yield from held
 
 
 def _json_lines(lines: Iterable[str], name: str) -> Iterator[tuple[str, Any]]:
@@ -141,6 +156,8 @@ def _json_document(text: str, name: str) -> Iterator[tuple[str, Any]]:
 def _not_json(name: str, line: int, error: Exception) -> ValueError:
     if isinstance(error, json.JSONDecodeError):
         cause = f"{error.msg.removesuffix(' at')} at column {error.colno}"
+        if rest := error.doc[error.pos : error.pos + 20].strip():
+            cause += f", before {rest!r}"
     else:
         cause = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
     return ValueError(f"{name}, line {line}: This is not valid JSON ({cause}).")

@@ -1,0 +1,45 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from uqconf.files import atomic_write, json_line
+
+
+def test_a_failed_write_leaves_the_old_file_and_no_litter(tmp_path):
+    path = tmp_path / "profile.json"
+    path.write_text("old")
+    with pytest.raises(KeyboardInterrupt), atomic_write(path) as file:
+        file.write("new")
+        raise KeyboardInterrupt
+    assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [("profile.json", "old")]
+
+
+def test_a_link_and_the_permissions_are_kept(tmp_path):
+    real, link = tmp_path / "real", tmp_path / "link"
+    real.touch(0o600)
+    link.symlink_to(real)
+    with atomic_write(link) as file:
+        file.write("né")
+    assert link.is_symlink()
+    assert (real.read_bytes(), real.stat().st_mode & 0o777) == ("né".encode(), 0o600)
+
+
+def test_a_missing_folder_is_reported_under_the_name_given(tmp_path):
+    with (
+        pytest.raises(FileNotFoundError, match=r"out\.json"),
+        atomic_write(tmp_path / "no/out.json"),
+    ):
+        pass
+
+
+@given(st.text(st.sampled_from('aé漢\x1b\x9b\x85\u2028\u202e\ud800\n\\"')))
+def test_a_line_is_one_printable_line_that_reads_back(text):
+    line = json_line({"text": text})
+    assert line[:-1].isprintable()
+    assert json.loads(line.encode()) == {"text": text}
+
+
+def test_nan_is_written_as_null():
+    assert json_line({"a": [float("nan")], "b": "NaN"}) == '{"a": [null], "b": "NaN"}\n'
