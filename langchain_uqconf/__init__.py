@@ -1,10 +1,35 @@
 """Confidence and abstention for LangChain chains, chat models and agents."""
 
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
 from uqconf.errors import require
 
 require("langchain", "langchain_core")
 
 from langchain_uqconf.carriers import get_confidence  # noqa: E402
+from langchain_uqconf.chat_model import ChatWithConfidence  # noqa: E402
+from langchain_uqconf.handler import ConfidenceCallbackHandler  # noqa: E402
 from langchain_uqconf.runnable import ConfidenceRunnable, with_confidence  # noqa: E402
 
-__all__ = ["ConfidenceRunnable", "get_confidence", "with_confidence"]
+if TYPE_CHECKING:
+    from langchain_uqconf.middleware import ConfidenceMiddleware as ConfidenceMiddleware
+
+# ConfidenceMiddleware is public too. A star import must work without the `langchain` package.
+__all__ = [
+    "ChatWithConfidence",
+    "ConfidenceCallbackHandler",
+    "ConfidenceRunnable",
+    "get_confidence",
+    "with_confidence",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name != "ConfidenceMiddleware":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if find_spec("langchain") is None:
+        raise ImportError("ConfidenceMiddleware is for create_agent. Run: pip install langchain")
+    from langchain_uqconf.middleware import ConfidenceMiddleware
+
+    return ConfidenceMiddleware

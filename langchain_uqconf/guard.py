@@ -46,7 +46,9 @@ class Guard:
         self.scores = options.policy.applies(input)
         self.holds = self.scores and options.may_withhold
         self._input, self._config, self._beside = input, config, beside
-        self._callbacks = get_callback_manager_for_config(config)
+        given = config.get("callbacks")
+        is_manager = isinstance(given, BaseCallbackManager)
+        self._callbacks: Any = given if is_manager else get_callback_manager_for_config(config)
         self._loop = asyncio.get_running_loop() if asynchronous else None
         self._refused: str | None = None
         self.capture = Capture(self._on_call)
@@ -67,9 +69,7 @@ class Guard:
         """Return the config for the user's chain, which is also made the ambient one."""
         config = self._config.copy()
         if self.scores:
-            given = config.get("callbacks")
-            callbacks = given if isinstance(given, BaseCallbackManager) else self._callbacks
-            callbacks = without_draft(callbacks) if self.holds else callbacks.copy()
+            callbacks = without_draft(self._callbacks) if self.holds else self._callbacks.copy()
             callbacks.add_handler(self.capture)
             config["callbacks"] = callbacks
         self._before = internals.make_ambient(config)
@@ -109,7 +109,7 @@ class Guard:
     ) -> Any:
         rules = self.options.policy
         arguments = (output, confidence, self._input, reword)
-        if rules.withholds(confidence) and inspect.isroutine(rules.on_abstain):
+        if rules.withholds(confidence) and not isinstance(rules.on_abstain, str | type):
             served = await asyncio.to_thread(rules.serve, *arguments)
         else:
             served = rules.serve(*arguments)

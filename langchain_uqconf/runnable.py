@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import ExitStack, aclosing, closing
 from typing import Any, Unpack
 
+from langchain_core.messages import AIMessage
 from langchain_core.runnables import ConfigurableFieldSpec, Runnable, RunnableConfig
 from langchain_core.runnables.base import coerce_to_runnable
 from langchain_core.runnables.config import ensure_config
@@ -18,7 +19,7 @@ from langchain_uqconf.chunks import Chunks, whole_chunk
 from langchain_uqconf.guard import Guard
 from langchain_uqconf.model_call import ModelCall
 from langchain_uqconf.options import THRESHOLD_KEY, GuardOptions, Options
-from langchain_uqconf.outputs import Outputs, answer_in, text_of
+from langchain_uqconf.outputs import Outputs, answer_in, message_saying, text_of
 from uqconf import Confidence, Estimator
 
 
@@ -223,7 +224,14 @@ class ConfidenceRunnable(Runnable[Any, Any]):
         return text_of(answer_in(served, key if keyed else None))
 
     def _with_confidence(self, served: Any, output: Any, confidence: Confidence) -> Any:
-        if served is not output and (own := get_confidence(served, default=None)) is not None:
+        if self._only_answers and isinstance(output, AIMessage) and isinstance(served, str):
+            served = message_saying(served, output)  # A chat model returns nothing else.
+        own = get_confidence(served, default=None)
+        if (
+            own is not None
+            and own is not get_confidence(output, default=None)
+            and served is not output
+        ):
             # `on_abstain` has asked another guarded chain, whose confidence is the one that holds.
             return self._outputs.served(served, own) if self._outputs.envelope else served
         return self._outputs.served(served, confidence)

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from langchain_core.language_models import BaseLanguageModel
-from langchain_core.runnables import Runnable, RunnableLambda
+from langchain_core.language_models import BaseChatModel, BaseLanguageModel
+from langchain_core.runnables import Runnable, RunnableLambda, RunnableWithFallbacks
 from langchain_core.runnables.base import RunnableBindingBase
+from langchain_core.runnables.configurable import DynamicRunnable
 
 from langchain_uqconf import internals
 
@@ -31,6 +32,16 @@ def unbound(runnable: Any) -> Bound:
     while isinstance(runnable, RunnableBindingBase) and not _keeps_history(runnable):
         runnable, kwargs = runnable.bound, {**runnable.kwargs, **kwargs}
     return runnable, kwargs
+
+
+def chat_model_under(runnable: Any) -> BaseChatModel | None:
+    """The chat model that answers by default, under bindings, fallbacks and configuration."""
+    core = unbound(runnable)[0]
+    if isinstance(core, RunnableWithFallbacks):
+        return chat_model_under(core.runnable)
+    if isinstance(core, DynamicRunnable):
+        return chat_model_under(core.default)
+    return core if isinstance(core, BaseChatModel) else None
 
 
 def models_in(runnable: Runnable[Any, Any]) -> list[Bound]:

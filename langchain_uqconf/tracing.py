@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import sys
 from typing import Any
 
@@ -37,15 +36,12 @@ def _to_span(confidence: Confidence, callbacks: BaseCallbackManager) -> None:
     span = _span(callbacks)
     if span is None or not span.is_recording():
         return
-    attributes = {
-        "confidence": json.dumps(confidence.to_dict()),
-        "confidence.value": confidence.value,
-        "confidence.status": confidence.status,
-        "confidence.abstained": confidence.abstained,
-        "confidence.calibrated": confidence.calibrated,
-        "confidence.threshold": confidence.threshold,
-        "confidence.calls": confidence.calls,
-    }
+    data = confidence.to_dict()
+    names = ("value", "status", "abstained", "threshold", "calibrated", "calls", "tokens")
+    attributes = {f"confidence.{name}": data[name] for name in names}
+    # LangSmith reads these as metadata, when the spans are exported to it.
+    attributes["langsmith.metadata.confidence_value"] = confidence.value
+    attributes["langsmith.metadata.confidence_abstained"] = confidence.abstained
     span.set_attributes({name: value for name, value in attributes.items() if value is not None})
 
 

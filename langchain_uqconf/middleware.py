@@ -1,0 +1,164 @@
+"""`ConfidenceMiddleware`: confidence and abstention for `create_agent`."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Collection
+from typing import Annotated, Any, NotRequired, Unpack
+
+from langchain.agents.middleware.types import (
+    AgentMiddleware,
+    AgentState,
+    ExtendedModelResponse,
+    ModelRequest,
+    ModelResponse,
+    OmitFromInput,
+)
+from langchain_core.messages import AIMessage
+from langchain_core.runnables import Runnable
+from langchain_core.runnables.config import ensure_config
+from langgraph.types import Command
+
+from langchain_uqconf.carriers import KEY
+from langchain_uqconf.guard import Guard
+from langchain_uqconf.options import GuardOptions, Options
+from langchain_uqconf.outputs import message_saying
+from uqconf import Confidence, Estimator, LowConfidenceError, policy
+
+
+class ConfidenceState(AgentState[Any]):
+    confidence: NotRequired[Annotated[dict[str, Any], OmitFromInput]]
+
+
+class ConfidenceMiddleware(AgentMiddleware[Any, Any, Any]):
+    """Scores an agent's final answer, with its tools' results for context.
+
+    The confidence is in the state under "confidence", and on the message. Only the model is
+    called again, never a tool. `tool_calls=True`, or the names of some tools, also scores the
+    calls to them: one that the samples disagree on is withheld, and the run ends there.
+
+    It takes the options of `with_confidence`. Their `input` is the agent's state, and the
+    `output` of `on_abstain` is the model's message, to replace with text, an AIMessage or a
+    ModelResponse.
+    """
+
+    state_schema = ConfidenceState
+
+    def __init__(
+        self,
+        estimator: Estimator | None = None,
+        *,
+        tool_calls: bool | Collection[str] = False,
+        llm: Runnable[Any, Any] | None = None,
+        **options: Unpack[GuardOptions],
+    ) -> None:
+        super().__init__()
+        names = [tool_calls] if isinstance(tool_calls, str) else tool_calls
+        if not isinstance(names, bool) and not all(isinstance(name, str) for name in names):
+            raise TypeError("tool_calls is True, False or the names of tools.")
+        self._tool_calls = names if isinstance(names, bool) else frozenset(names)
+        self._options = Options.of(estimator, GuardOptions, options, llm=llm)
+
+    def wrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
+    ) -> ExtendedModelResponse[Any]:
+        with Guard(self._options, request.state, ensure_config(), asynchronous=False) as guard:
+            guard.enter_chain()
+            try:
+                response = handler(request)
+            finally:
+                guard.leave_chain()
+            message = self._answer(response)
+            if message is None:
+                return _unscored(response)
+            confidence = guard.score(message)
+            served = guard.serve(message, confidence, _rewording(response, message, confidence))
+            result = _served(response, message, served, confidence)
+            guard.announce(_text(result), confidence)
+            return result
+
+    async def awrap_model_call(
+        self,
+        request: ModelRequest[Any],
+        handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
+    ) -> ExtendedModelResponse[Any]:
+        with Guard(self._options, request.state, ensure_config(), asynchronous=True) as guard:
+            guard.enter_chain()
+            try:
+                response = await handler(request)
+            finally:
+                guard.leave_chain()
+            message = self._answer(response)
+            if message is None:
+                return _unscored(response)
+            confidence = await guard.ascore(message)
+            reword = _rewording(response, message, confidence)
+            served = await guard.aserve(message, confidence, reword)
+            result = _served(response, message, served, confidence)
+            await guard.aannounce(_text(result), confidence)
+            return result
+
+    def _answer(self, response: ModelResponse[Any]) -> AIMessage | None:
+        """The message to score: a final answer, or a call to a tool that is watched."""
+        message = _last_reply(response)
+        if message is None or not message.tool_calls or response.structured_response is not None:
+            return message
+        if response.result[-1] is not message:
+            return None  # A structured answer that did not validate, and is being asked for again.
+        watched = self._tool_calls
+        if isinstance(watched, bool):
+            return message if watched else None
+        return message if any(call["name"] in watched for call in message.tool_calls) else None
+
+
+def _last_reply(response: ModelResponse[Any]) -> AIMessage | None:
+    return next((m for m in reversed(response.result) if isinstance(m, AIMessage)), None)
+
+
+def _text(result: ExtendedModelResponse[Any]) -> str | None:
+    message = _last_reply(result.model_response)
+    return None if message is None else str(message.text)
+
+
+def _unscored(response: ModelResponse[Any]) -> ExtendedModelResponse[Any]:
+    """A tool can end the run, and the previous answer's confidence must not then stand for it."""
+    confidence = policy.skipped("The last step was a tool call, which is not scored.")
+    return ExtendedModelResponse(response, Command(update={KEY: confidence.to_dict()}))
+
+
+def _rewording(
+    response: ModelResponse[Any], message: AIMessage, confidence: Confidence
+) -> Callable[[str], AIMessage]:
+    def reword(text: str) -> AIMessage:
+        if response.structured_response is not None:
+            raise LowConfidenceError(confidence)
+        return message_saying(text, message)
+
+    return reword
+
+
+def _served(
+    response: ModelResponse[Any], draft: AIMessage, served: Any, confidence: Confidence
+) -> ExtendedModelResponse[Any]:
+    structured = response.structured_response is not None
+    if isinstance(served, ModelResponse):
+        response = served
+    elif isinstance(served, str):
+        response = ModelResponse([message_saying(served, draft)])
+    elif not isinstance(served, AIMessage):
+        raise TypeError(
+            f"on_abstain returns text, an AIMessage or a ModelResponse, not {type(served).__name__}."
+        )
+    elif served is not draft:
+        response = ModelResponse([served])
+
+    # Plain JSON: state outlives the request, and is to hold no sample.
+    update: dict[str, Any] = {KEY: confidence.to_dict()}
+    reply, messages = _last_reply(response), list(response.result)
+    if reply is not None:
+        metadata = {**reply.response_metadata, KEY: confidence.to_dict()}
+        marked = reply.model_copy(update={"response_metadata": metadata})
+        messages = [marked if message is reply else message for message in messages]
+    if structured and response.structured_response is None and not (reply and reply.tool_calls):
+        update["jump_to"] = "end"  # Or the agent would keep asking for its structured answer.
+    response = ModelResponse(messages, response.structured_response)
+    return ExtendedModelResponse(response, Command(update=update))
