@@ -2,8 +2,8 @@
 
     python benchmarks/scale.py [--rows 100000 1000000] [--jobs 1]
 
-The rows are made up and seeded: a short question, an answer and five samples. Names are drawn
-from a pool so large that no cache helps from one row to the next.
+The rows are made up and seeded: a question, a one-word answer and five samples. Every row has
+new words, so that any cache fills and none helps from one row to the next.
 """
 
 from __future__ import annotations
@@ -28,8 +28,8 @@ def write_rows(path: Path, count: int) -> None:
 
     with path.open("w", encoding="utf-8") as file:
         for number in range(count):
-            answer, other = f"{word()} {word()}", f"{word()} {word()}"
-            samples = rng.choices([answer, f"It was {answer}.", other], [3, 1, 2], k=5)
+            answer = word()
+            samples = rng.choices([answer, word()], [4, 1], k=5)
             row = {"id": number, "question": f"Who founded {word()}?", "answer": answer}
             file.write(json.dumps({**row, "samples": samples}) + "\n")
 

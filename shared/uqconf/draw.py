@@ -149,7 +149,7 @@ class _Driver:
     def _end(self, confidence: Confidence) -> Confidence:
         watch(confidence)
         seconds = round(time.monotonic() - self._began, 4)
-        return stamp(self._estimator, replace(confidence, seconds=seconds))
+        return stamp(self._estimator, replace(confidence, seconds=seconds), live=True)
 
 
 class Scoring(_Driver):

@@ -8,7 +8,7 @@ import queue
 import threading
 import warnings
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import Any
@@ -217,9 +217,11 @@ def _hash(question: Question) -> str:
     return hashlib.sha256(json.dumps([question.text, *question.context]).encode()).hexdigest()[:12]
 
 
-def _warn_of_answers(questions: Iterable[Question]) -> None:
+def _warn_of_answers(questions: Collection[Question]) -> None:
+    if any(question.references for question in questions):
+        return
     for question in questions:
-        if question.references is None and (names := _ANY.layout(question.extra).get("answer")):
+        if names := _ANY.layout(question.extra).get("answer"):
             warnings.warn(
                 f"The column {names[0]!r} is kept as 'input_{names[0]}'. If it holds the right "
                 f"answers, name it with --column references={names[0]} (in Python, columns=).",

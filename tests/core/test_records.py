@@ -14,12 +14,21 @@ from uqconf.records import read_records
 from uqconf.records.reader import read_questions
 
 ROWS = [
-    {"id": "a", "question": "Who, then?", "answer": "Rollo", "samples": ["Rollo", "Odo"], "correct": True},
+    {
+        "id": "a",
+        "question": "Who, then?",
+        "answer": "Rollo",
+        "samples": ["Rollo", "Odo"],
+        "correct": True,
+    },
     {"id": "b", "question": "When?", "answer": "911", "samples": ["911", "912"], "correct": False},
-]  # fmt: skip
+]
 EXPECTED = [tuple(row.values()) for row in ROWS]
 LINES = "".join(json.dumps(row) + "\n" for row in ROWS)
-WIDE = 'id,question,answer,sample_1,sample_2,correct\na,"Who, then?",Rollo,Rollo,Odo,true\nb,When?,911,911,912,false\n'
+WIDE = """id,question,answer,sample_1,sample_2,correct
+a,"Who, then?",Rollo,Rollo,Odo,true
+b,When?,911,911,912,false
+"""
 TABLE = [
     ["ID", "Question", "Answer", "Sample 1", "Sample 2", "Correct?"],
     ["a", "Who, then?", "Rollo", "Rollo", "Odo", True],
@@ -85,8 +94,12 @@ FILES = {
     "pandas.csv": pd.DataFrame(ROWS).to_csv(),
     "numpy.csv": pd.DataFrame([r | {"samples": np.array(r["samples"])} for r in ROWS]).to_csv(),
     "clean.xlsx": {"Run": TABLE},
-    "titled.xlsx": {"Notes": [["Read me"]], "Empty": [], "Run": [["May"], [], *([None, *r] for r in TABLE)]},
-}  # fmt: skip
+    "titled.xlsx": {
+        "Notes": [["Read me"]],
+        "Empty": [],
+        "Run": [["May"], [], *([None, *r] for r in TABLE)],
+    },
+}
 
 
 @pytest.mark.parametrize("name", FILES)
@@ -104,9 +117,16 @@ def test_a_file_as_people_save_it_gives_the_same_records(saved, name):
         pd.DataFrame(TABLE[1:], columns=TABLE[0]),
         pd.DataFrame(ROWS).to_records(index=False),
         {name: np.array([row[name] for row in ROWS]) for name in ROWS[0]},
-        np.array(EXPECTED, [*((n, "U20") for n in ("id", "question", "answer")), ("samples", "U9", 2), ("correct", "i1")]),
+        np.array(
+            EXPECTED,
+            [
+                *((n, "U20") for n in ("id", "question", "answer")),
+                ("samples", "U9", 2),
+                ("correct", "i1"),
+            ],
+        ),
     ],
-)  # fmt: skip
+)
 def test_lists_arrays_and_frames_give_the_same_records(source):
     assert seen(source) == EXPECTED
     assert all(json.dumps(record.fields) for record in read_records(source))
@@ -284,6 +304,12 @@ def test_questions_come_with_their_references_context_and_other_fields(saved):
     [question] = read_questions(path)
     assert (question.references, question.context) == (("Rollo",), ("A tale.",))
     assert question.extra == {"Team": "N"}
+
+
+def test_an_empty_list_of_references_differs_from_a_blank_cell(saved):
+    path = saved("q.csv", "question,answer,samples,Reference\nWho?,x,[],[]\nWhen?,x,[],\n")
+    assert [question.references for question in read_questions(path)] == [(), None]
+    assert [record.fields.get("references") for record in read_records(path)] == [[], None]
 
 
 def test_questions_without_a_header_or_text_are_refused(saved):

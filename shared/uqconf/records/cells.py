@@ -81,7 +81,7 @@ def as_list(value: Any) -> list[Any] | None:
 
 
 def sample(value: Any) -> Any:
-    return value if isinstance(value, Mapping) else text(value, "A sample")
+    return value if isinstance(value, str | Mapping) else text(value, "A sample")
 
 
 def label(value: Any) -> bool | None:

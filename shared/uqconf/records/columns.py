@@ -80,6 +80,7 @@ def listing(header: Sequence[str]) -> str:
     return f"Found: {shown or 'nothing'}{', …' if len(header) > 12 else ''}."
 
 
+@lru_cache(maxsize=4096)
 def _role(name: str) -> tuple[str | None, int | None]:
     """The role that a column's name implies, and its number if it has one."""
     key = folded(name)

@@ -166,23 +166,31 @@ class _Row:
         correct = None
         for column in self._layout.get("correct", ()):
             correct = fields[column] = cells.label(fields[column])
-        references = tuple(self._texts("references"))
+        references = self._references()
         id, group = self._name("id") or str(number), self._name("group")
         # "Answer" and "answer" are the same field, and are written back as the same.
         tidy = {c[0]: role for role, c in self._layout.items() if folded(c[0]) == role}
         row = {tidy.get(name, name): value for name, value in fields.items()}
-        return Record(id, evidence, references, correct, group, row)
+        if references == ():
+            row["references"] = []
+        return Record(id, evidence, references or (), correct, group, row)
 
     def question(self) -> Question:
         text, context = self._text("question").strip(), as_passages(self._texts("context"))
         if not text:
             raise ValueError("The question is empty.")
         Evidence("", question=text, context=context).check_size()
-        references = tuple(self._texts("references")) if "references" in self._layout else None
+        references = self._references()
         roles = set(ROLES) - {"answer", "samples", "correct"}
         used = {column for role in roles for column in self._layout.get(role, ())}
         extra = {name: value for name, value in self._fields.items() if name not in used}
         return Question(self._name("id"), text, context, references, self._name("group"), extra)
+
+    def _references(self) -> tuple[str, ...] | None:
+        """An empty list marks a question that has no answer. A blank cell says nothing."""
+        found = tuple(self._texts("references"))
+        stated = any(self._fields[column] == [] for column in self._layout.get("references", ()))
+        return found if found or stated else None
 
     def _text(self, role: str) -> str:
         columns = self._layout.get(role)
