@@ -77,7 +77,8 @@ class Meter(BaseCallbackHandler):
             self.error = error
         response = payload.get(EventPayload.RESPONSE) or payload.get(EventPayload.COMPLETION)
         if response is not None:
-            self._responses.setdefault(id(response.raw or response), response)
+            raw = response if response.raw is None else response.raw
+            self._responses.setdefault(id(raw), response)
 
     def start_trace(self, trace_id: str | None = None) -> None:
         pass

@@ -102,7 +102,7 @@ class ConfidencePostprocessor(BaseNodePostprocessor, Scores):
             return self._finish(assessment, nodes, None, skipped())
         draft = self._writer(assessment).synthesize(query, nodes)
         confidence = assessment.measure(responses.content(draft))
-        return not_awaited(self._finish(assessment, nodes, draft, confidence))
+        return _checked(not_awaited(self._finish(assessment, nodes, draft, confidence)))
 
     async def _apostprocess_nodes(
         self, nodes: list[NodeWithScore], query_bundle: QueryBundle | None = None
@@ -115,7 +115,7 @@ class ConfidencePostprocessor(BaseNodePostprocessor, Scores):
         draft = await self._writer(assessment).asynthesize(query, nodes)
         confidence = await assessment.ameasure(responses.content(draft))
         served = self._finish(assessment, nodes, draft, confidence)
-        return await served if inspect.isawaitable(served) else served
+        return _checked(await served if inspect.isawaitable(served) else served)
 
     def _begin(
         self, nodes: Sequence[NodeWithScore], query: QueryBundle | None, asynchronous: bool
@@ -153,6 +153,15 @@ class ConfidencePostprocessor(BaseNodePostprocessor, Scores):
             return result
         served = policy.serve(sources, record.confidence, assessment.question, lambda _: sources)
         return result if served is sources and not policy.withholds(record.confidence) else served
+
+
+def _checked(served: object) -> list[NodeWithScore]:
+    if not isinstance(served, list):
+        raise TypeError(
+            "Without a ConfidenceSynthesizer, on_abstain must return a list of nodes, not "
+            f"{type(served).__name__}."
+        )
+    return served
 
 
 def choose_synthesizer(llm: LLM | None, synthesizer: BaseSynthesizer | None) -> BaseSynthesizer:

@@ -87,8 +87,7 @@ def tuned(llm: LLM, request: Request) -> Tuned:
         limits = (request.timeout, extra.get("timeout", fields.get("timeout")))
         extra["timeout"] = min(limit for limit in limits if isinstance(limit, int | float))
     if _reasons(llm):
-        # Such models refuse other settings, and a small token limit is spent on reasoning.
-        return Tuned(twin, None, "this model keeps its own temperature")
+        return _heat_reasoning(twin, extra)
     if request.max_tokens is not None:
         _limit_tokens(twin, extra, request.max_tokens)
     if kind == "huggingface":
@@ -164,6 +163,18 @@ def _heat(llm: LLM, extra: dict[str, Any], request: Request) -> Tuned:
         elif "top_p" not in fields:
             note = "top_p was not set"
     return Tuned(llm, holders[0]["temperature"], note)
+
+
+def _heat_reasoning(llm: LLM, extra: dict[str, Any]) -> Tuned:
+    """Such a model takes no temperature or only 1, and would spend a token limit on reasoning."""
+    for holder in (extra, vars(llm)):
+        if "temperature" in holder:
+            holder["temperature"] = 1.0
+    if family(llm) == "anthropic":
+        sent = internals.anthropic_sends_temperature(llm)
+    else:
+        sent = not hasattr(llm, "reasoning_options")
+    return Tuned(llm, 1.0 if sent else None, "this model has a fixed temperature")
 
 
 def _heat_huggingface(llm: LLM, extra: dict[str, Any], request: Request) -> Tuned:

@@ -7,6 +7,7 @@ LLAMAINDEX_PROVIDERS=anthropic,gemini.
 """
 
 import os
+from asyncio import to_thread
 from dataclasses import dataclass
 
 from llama_index.core.query_engine import RetrieverQueryEngine
@@ -51,7 +52,9 @@ def unsure(**fields):
 
 
 async def ask(engine, asynchronous, question=QUESTION):
-    return await engine.aquery(question) if asynchronous else engine.query(question)
+    return (
+        await engine.aquery(question) if asynchronous else await to_thread(engine.query, question)
+    )
 
 
 async def tokens_of(response):

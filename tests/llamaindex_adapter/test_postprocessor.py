@@ -6,6 +6,7 @@ from llama_index.core import PromptTemplate, get_response_synthesizer
 from llama_index.core.callbacks import CallbackManager
 from llama_index.core.postprocessor import MetadataReplacementPostProcessor
 from llama_index.core.postprocessor.types import BaseNodePostprocessor
+from llama_index.core.query_engine import CitationQueryEngine
 from llama_index.core.schema import MetadataMode
 
 from llamaindex_adapter.kit import (
@@ -77,6 +78,15 @@ async def test_alone_it_can_raise_or_choose_other_nodes(asynchronous):
         await ask(alone(unsure(), threshold=0.5, on_abstain=LowConfidenceError), asynchronous)
     engine = alone(unsure(), threshold=0.5, on_abstain=lambda nodes, _, __: nodes[:1])
     assert [node.text for node in (await ask(engine, asynchronous)).source_nodes] == [TEXTS[0]]
+    with pytest.raises(TypeError, match="a list of nodes, not str"):
+        await ask(alone(unsure(), threshold=0.5, on_abstain=lambda *_: "No."), asynchronous)
+
+
+def test_alone_its_mark_survives_a_citation_engine_out_of_the_models_sight():
+    gate = ConfidencePostprocessor(llm := sure())
+    response = CitationQueryEngine(Shelf(), llm, node_postprocessors=[gate]).query(QUESTION)
+    assert (get_confidence(response).value, get_confidence(response).subject) == (1, "context")
+    assert "confidence" not in llm.calls[-1].prompt
 
 
 async def test_paired_the_answer_shown_is_the_one_scored_at_no_extra_call(asynchronous):

@@ -1,0 +1,75 @@
+"""Confidence and abstention for a LlamaIndex query engine, on local models, with no API key.
+
+python examples/llamaindex_rag.py ["Your own question?"]
+"""
+
+import sys
+from pathlib import Path
+
+import torch
+from llama_index.core import Document, PromptTemplate, VectorStoreIndex
+from llama_index.core.base.base_query_engine import BaseQueryEngine
+from llama_index.embeddings.huggingface import HuggingFaceEmbedding
+from llama_index.llms.huggingface import HuggingFaceLLM
+from transformers import logging
+
+from llamaindex_uqconf import get_confidence, with_confidence
+from uqconf import Estimator
+
+MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+TEMPLATE = "{context_str}\n\nAnswer in one short sentence: {query_str}"
+QUESTIONS = [
+    "When was the lighthouse built?",
+    "How long does the ferry crossing take?",
+    # The documents do not say, so the model has to guess.
+    "Who was the first lighthouse keeper?",
+]
+
+
+def build_engine(model: str = MODEL, max_new_tokens: int = 32) -> BaseQueryEngine:
+    """An ordinary query engine, which knows nothing of uqconf."""
+    files = sorted((Path(__file__).parent / "documents").glob("*.txt"))
+    index = VectorStoreIndex.from_documents(
+        [Document(text=file.read_text(encoding="utf-8").strip()) for file in files],
+        embed_model=HuggingFaceEmbedding("sentence-transformers/all-MiniLM-L6-v2"),
+    )
+    llm = HuggingFaceLLM(
+        model_name=model,
+        tokenizer_name=model,
+        is_chat_model=True,
+        max_new_tokens=max_new_tokens,
+        generate_kwargs={"do_sample": False},
+        model_kwargs={"dtype": torch.float32},
+    )
+    return index.as_query_engine(
+        llm=llm, similarity_top_k=1, text_qa_template=PromptTemplate(TEMPLATE)
+    )
+
+
+def show(engine: BaseQueryEngine, question: str) -> None:
+    response = engine.query(question)
+    confidence = get_confidence(response)
+    value = "unknown" if confidence.value is None else f"{confidence.value:.2f}"
+    print(f"\nQuestion:   {question}")
+    print(f"Answer:     {str(response).strip()}")
+    if confidence.abstained and confidence.status != "refusal":
+        print(f"Withheld:   {confidence.answer}")
+    print(f"Confidence: {value} ({confidence.reason})")
+    for sample in confidence.samples:
+        agreement = "   -" if sample.agreement is None else f"{sample.agreement:.2f}"
+        print(f"  {agreement}  {sample.error or ' '.join(sample.text.split())}")
+
+
+def main() -> None:
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    torch.manual_seed(0)
+    # One call at a time suits a model that runs in this process, and makes the seed count.
+    estimator = Estimator(max_concurrency=1, timeout=900)
+    engine = with_confidence(build_engine(), estimator, threshold=0.6)
+    for question in [" ".join(sys.argv[1:])] if sys.argv[1:] else QUESTIONS:
+        show(engine, question)
+
+
+if __name__ == "__main__":
+    main()
