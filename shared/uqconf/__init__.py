@@ -1,5 +1,8 @@
 """How likely an LLM's answer is to be right, from the model's text alone."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from uqconf.confidence import Confidence
 from uqconf.errors import (
     LowConfidenceError,
@@ -12,6 +15,13 @@ from uqconf.estimator import Estimator, score
 from uqconf.evidence import Evidence, Reply, Request
 from uqconf.prompt import Prompt
 
+if TYPE_CHECKING:
+    from uqconf.batch import score_records
+    from uqconf.calibration import NotCertifiedError, fit
+    from uqconf.diagnosis import doctor
+    from uqconf.evaluation import report
+    from uqconf.recording import record
+
 __version__ = "0.1.0"
 
 __all__ = [
@@ -21,10 +31,32 @@ __all__ = [
     "LowConfidenceError",
     "NoConfidenceError",
     "NoLogprobsError",
+    "NotCertifiedError",
     "Prompt",
     "Reply",
     "Request",
     "TextTooLongError",
     "UqconfWarning",
+    "doctor",
+    "fit",
+    "record",
+    "report",
     "score",
+    "score_records",
 ]
+
+# Imported on first use, so that scoring does not wait for SciPy or joblib.
+_LAZY = {
+    "NotCertifiedError": "calibration",
+    "doctor": "diagnosis",
+    "fit": "calibration",
+    "record": "recording",
+    "report": "evaluation",
+    "score_records": "batch",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'uqconf' has no attribute {name!r}")
+    return getattr(import_module(f"uqconf.{_LAZY[name]}"), name)

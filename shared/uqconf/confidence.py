@@ -36,6 +36,7 @@ class Part:
     value: float
     start: int | None = None
     end: int | None = None
+    dropped: bool = False
 
 
 class _Signals(dict[str, float | None]):

@@ -22,6 +22,7 @@ from uqconf.probes.base import Probe
 from uqconf.prompt import Prompt
 from uqconf.scoring import measure, stamp
 from uqconf.signals.base import Signal
+from uqconf.signals.sentences import SentenceAgreement
 from uqconf.stopping import Stopping
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ class Estimator:
         samples: how many samples to draw, shared among the probes in turn.
         temperature: the samples' temperature. None leaves the model's own.
         threshold: abstain below this value. None never abstains.
+        drop_below: with the long-form preset, leave out the sentences below this value.
         early_stop: with a threshold, draw in rounds and stop once the decision is clear.
         is_refusal: `fn(text)`, in place of the built-in recognition of refusals.
         max_concurrency: the most calls in flight. Estimators with the same number share it.
@@ -51,6 +53,7 @@ class Estimator:
     samples: int = 5
     temperature: float | None = 1.0
     threshold: float | None = None
+    drop_below: float | None = None
     early_stop: bool = False
     is_refusal: Callable[[str], bool] | None = None
     max_concurrency: int = 32
@@ -69,6 +72,10 @@ class Estimator:
         self._number("timeout", float, "a positive number of seconds", 1e-9, 1e6)
         if self.threshold is not None:
             self._number("threshold", float, "a number from 0 to 1", 0, 1)
+        if self.drop_below is not None:
+            self._number("drop_below", float, "a number from 0 to 1", 0, 1)
+            if not any(isinstance(signal, SentenceAgreement) for signal in self.signals):
+                raise ValueError('drop_below needs sentences: use the preset "long-form".')
         if self.temperature is not None:
             self._number("temperature", float, "above 0, or samples would not vary", 1e-9, 100)
         if self.is_refusal is not None and not callable(self.is_refusal):
@@ -91,7 +98,11 @@ class Estimator:
     def _number(self, name: str, kind: type, expected: str, low: float, high: float) -> None:
         value = getattr(self, name)
         family = numbers.Integral if kind is int else numbers.Real
-        if isinstance(value, bool) or not isinstance(value, family) or not low <= float(value) <= high:
+        if (
+            isinstance(value, bool)
+            or not isinstance(value, family)
+            or not low <= float(value) <= high
+        ):
             raise ValueError(f"{name} must be {expected}; got {value!r}.")
         object.__setattr__(self, name, kind(value))
 
@@ -125,6 +136,11 @@ class Estimator:
         return self.is_refusal is not None or any(p.slow for p in (*self.probes, *self.signals))
 
     @property
+    def guards(self) -> bool:
+        """Whether an answer, or a part of one, can be withheld."""
+        return self.threshold is not None or self.drop_below is not None
+
+    @property
     def needs_logprobs(self) -> bool:
         """Whether a signal reads the answer's log-probabilities."""
         return any(signal.needs_logprobs for signal in self.signals)
@@ -147,8 +163,7 @@ class Estimator:
 
     def replay(self, evidence: Evidence) -> Evidence:
         """Return the part of recorded evidence that a live request would have drawn."""
-        if not self.per_probe:
-            evidence = evidence.first(self.samples)
+        evidence = evidence.first(self.samples, per_probe=self.per_probe)
         if not self.early_stop or self.threshold is None:
             return evidence
         return evidence.first(Stopping(self, evidence).samples_needed(self.threshold))

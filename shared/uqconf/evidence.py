@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import MISSING, dataclass, field, fields, replace
 from typing import Any, Literal
@@ -112,12 +113,13 @@ class Evidence:
         """The replies that count as agreement or disagreement, failed ones included."""
         return tuple(reply for reply in self.replies if reply.role == "sample")
 
-    def first(self, samples: int) -> Evidence:
+    def first(self, samples: int, *, per_probe: bool = False) -> Evidence:
         """Return the evidence with only its first samples, and all of its checks."""
-        kept, seen = [], 0
+        kept, seen = [], Counter[str]()
         for reply in self.replies:
-            seen += reply.role == "sample"
-            if reply.role != "sample" or seen <= samples:
+            source = reply.probe if per_probe else ""
+            seen[source] += reply.role == "sample"
+            if reply.role != "sample" or seen[source] <= samples:
                 kept.append(reply)
         return replace(self, replies=tuple(kept))
 

@@ -39,10 +39,19 @@ def skipped(reason: str = "Scoring was skipped for this request.") -> Confidence
 
 def failed(estimator: Estimator, reason: str) -> Confidence:
     """The confidence of an answer that an adapter could not score."""
-    threshold = estimator.threshold
+    abstained = estimator.guards
     return Confidence(
-        None, "failed", abstained=threshold is not None, threshold=threshold, reason=reason
+        None, "failed", abstained=abstained, threshold=estimator.threshold, reason=reason
     )
+
+
+def span_attributes(confidence: Confidence) -> dict[str, Any]:
+    """The attributes for an OpenTelemetry span. LangSmith reads the last two as metadata."""
+    names = ("value", "status", "abstained", "threshold", "calibrated", "calls", "tokens")
+    found = {f"confidence.{name}": getattr(confidence, name) for name in names}
+    found["langsmith.metadata.confidence_value"] = confidence.value
+    found["langsmith.metadata.confidence_abstained"] = confidence.abstained
+    return {name: value for name, value in found.items() if value is not None}
 
 
 @dataclass(frozen=True)
@@ -78,7 +87,7 @@ class Policy:
 
     def may_withhold(self, estimator: Estimator) -> bool:
         """Whether output has to be held back until the decision."""
-        return self.enforce and estimator.threshold is not None
+        return self.enforce and estimator.guards
 
     def decide(self, confidence: Confidence) -> Confidence:
         """Apply `on_failure`, and report to `on_confidence`. Call it once for each request."""
@@ -103,10 +112,20 @@ class Policy:
         """
         action = self.on_abstain
         if not self.withholds(confidence):
-            return output
+            dropping = self.enforce and any(part.dropped for part in confidence.parts)
+            return reword(_kept(confidence)) if dropping else output
         if isinstance(action, str):
             own_words = confidence.status == "refusal" and action == ABSTENTION
             return output if own_words else reword(action)
         if isinstance(action, type):
             raise action(confidence)
         return action(output, confidence, input)
+
+
+def _kept(confidence: Confidence) -> str:
+    """The answer's sentences that were not dropped, each with the white space after it."""
+    text = confidence.answer or ""
+    starts = [part.start for part in confidence.parts]
+    ends = [*starts[1:], confidence.parts[-1].end]
+    spans = zip(confidence.parts, starts, ends, strict=True)
+    return "".join(text[start:end] for part, start, end in spans if not part.dropped).strip()

@@ -1,17 +1,125 @@
-"""The named Estimators."""
+"""The named Estimators. Each function returns an Estimator's settings, and takes its own options."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import inspect
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from uqconf.probes.sampling import Resample
-from uqconf.signals.agreement import Agreement
+from uqconf import probes, signals, similarity
+from uqconf.combiner import Mean
+from uqconf.probes.entities import SPACY_MODEL
+from uqconf.signals.agreement import MeanName
+from uqconf.similarity.embedding import EMBEDDING_MODEL
+from uqconf.similarity.entailment import NLI_MODEL
+from uqconf.similarity.sql import Executor
 
-DEFAULT_PROBES = (Resample(),)
-DEFAULT_SIGNALS = (Agreement(),)
-DISCOUNTS = {"support": 0.5}
+Settings = dict[str, Any]
+
+DEFAULT_PROBES = (probes.Resample(),)
+DEFAULT_SIGNALS = (signals.Agreement(), signals.Support())
+DISCOUNTS = {"support": 0.6}
 
 
-def settings(name: str, options: Mapping[str, Any]) -> dict[str, Any]:
-    return dict(options)
+def _default() -> Settings:
+    return {"signals": DEFAULT_SIGNALS, "combiner": Mean(discounts=DISCOUNTS)}
+
+
+def _semantic(
+    nli_model: str = NLI_MODEL, embedding_model: str = EMBEDDING_MODEL, device: str = "cpu"
+) -> Settings:
+    entailment = similarity.Entailment(nli_model, device)
+    semantic = similarity.Semantic(entailment, similarity.Embedding(embedding_model, device))
+    return {
+        "signals": (signals.Agreement(semantic), signals.EntailedSupport(entailment)),
+        "combiner": Mean(discounts=DISCOUNTS),
+    }
+
+
+def _sim_any(mean: MeanName = "geometric") -> Settings:
+    return {
+        "probes": (probes.HybridSampling(),),
+        "signals": (signals.Agreement(similarity.Jaccard(), mean),),
+        "combiner": Mean(),
+    }
+
+
+def _perturbation(
+    nli_model: str = NLI_MODEL,
+    spacy_model: str = SPACY_MODEL,
+    paraphrase: probes.Probe | None = None,
+    device: str = "cpu",
+    published: bool = False,
+) -> Settings:
+    strategies = (
+        probes.StochasticDecoding(),
+        paraphrase or probes.BackTranslation(device=device),
+        probes.SentencePermutation(spacy_model, variants=1),
+        probes.EntityAmplification(spacy_model, variants=1),
+        probes.StopWordRemoval(),
+    )
+    entailment, rouge = similarity.Entailment(nli_model, device), similarity.RougeL()
+    features: list[signals.Signal] = []
+    for probe in strategies:
+        features += [
+            signals.SemanticSets(entailment, probe=probe.name, include_answer=not published),
+            signals.LexicalSimilarity(rouge, probe=probe.name, include_answer=not published),
+        ]
+    features.append(signals.SplitResponse(entailment))
+    # One voice among six barely moves a group's signals: "Lyon" against five "Paris" would keep
+    # 0.7. Agreement with the answer itself therefore scales the mean.
+    guard = [] if published else [signals.Agreement()]
+    return {
+        "probes": strategies,
+        "per_probe": True,
+        "signals": (*features, *guard),
+        "combiner": Mean(discounts={signal.key: 1.0 for signal in guard}),
+    }
+
+
+def _sql(dialect: str | None = None, executor: Executor | None = None) -> Settings:
+    found = [signals.Agreement(similarity.SqlText(dialect))]
+    if executor is not None:
+        found.append(signals.Agreement(similarity.SqlResults(dialect, executor), label="results"))
+    return {"signals": found, "combiner": Mean()}
+
+
+def _final_answer() -> Settings:
+    # The reasoning only ranks replies whose conclusions agree equally: it costs at most a tenth.
+    reasoning = signals.Agreement(similarity.RougeL(), label="reasoning")
+    return {
+        "signals": (signals.Agreement(similarity.Conclusion()), reasoning),
+        "combiner": Mean(discounts={"reasoning": 0.1}),
+    }
+
+
+def _long_form(nli_model: str | None = None, device: str = "cpu") -> Settings:
+    entailment = None if nli_model is None else similarity.Entailment(nli_model, device)
+    return {"signals": (signals.SentenceAgreement(entailment),), "combiner": Mean()}
+
+
+PRESETS: dict[str, Callable[..., Settings]] = {
+    "default": _default,
+    "semantic": _semantic,
+    "sim-any": _sim_any,
+    "perturbation": _perturbation,
+    "sql": _sql,
+    "final-answer": _final_answer,
+    "long-form": _long_form,
+}
+
+
+def settings(name: str, options: Mapping[str, Any]) -> Settings:
+    """Return a preset's settings, with the options that are not its own laid over them."""
+    if name not in PRESETS:
+        raise ValueError(f"There is no preset {name!r}. Choose from: {', '.join(PRESETS)}.")
+    build, others = PRESETS[name], dict(options)
+    own = {key: others.pop(key) for key in inspect.signature(build).parameters if key in others}
+    check = others.pop("self_check", False)
+    result = {**build(**own), **others}
+    if check:
+        result["signals"] = (*result["signals"], signals.SelfCheck())
+        combiner = result["combiner"]
+        if isinstance(combiner, Mean):
+            result["combiner"] = Mean(combiner.weights, {**combiner.discounts, "self-check": 0.5})
+    return result

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from uqconf.confidence import AGREES_FROM, Confidence, Sample, Status
+from uqconf.confidence import AGREES_FROM, Confidence, Part, Sample, Status
 from uqconf.errors import UqconfWarning
 from uqconf.evidence import Evidence
 from uqconf.signals.base import Case, Reading, SimilarityCache, unit
@@ -67,6 +67,7 @@ def conclude(
     status: Status,
     reason: str,
     agreements: Mapping[int, float] | None = None,
+    parts: tuple[Part, ...] = (),
     **details: Any,
 ) -> Confidence:
     """Build the Confidence for a value: the decision, the costs and the samples."""
@@ -77,13 +78,19 @@ def conclude(
         samples.append(
             Sample(reply.text, reply.probe, agreement, reply.error, reply.temperature, reply.note)
         )
-    threshold = estimator.threshold
+    threshold, floor = estimator.threshold, estimator.drop_below
+    if floor is not None:
+        parts = tuple(replace(p, dropped=p.start is not None and p.value < floor) for p in parts)
+    if status != "scored" or value is None:
+        abstained = estimator.guards
+    else:
+        abstained = value < (threshold or 0) or (bool(parts) and all(p.dropped for p in parts))
     return Confidence(
         value,
         status,
-        abstained=threshold is not None
-        and (status != "scored" or value is None or value < threshold),
+        abstained=abstained,
         threshold=threshold,
+        parts=parts,
         calls=len(evidence.replies),
         failed_calls=sum(reply.error is not None for reply in evidence.replies),
         tokens=sum(reply.input_tokens + reply.output_tokens for reply in evidence.replies),
@@ -95,13 +102,15 @@ def conclude(
     )
 
 
-def stamp(estimator: Estimator, confidence: Confidence) -> Confidence:
+def stamp(estimator: Estimator, confidence: Confidence, *, live: bool = False) -> Confidence:
     """Mark a value as calibrated if it was made the way the estimator was fitted."""
     fitted, evidence = estimator.calibration, confidence.evidence
     if fitted is None or evidence is None or confidence.status != "scored":
         return confidence
-    mismatch = fitted.mismatch(estimator, evidence)
+    mismatch = fitted.mismatch(estimator, evidence, live=live)
     if mismatch is None:
+        if estimator.threshold is not None and (void := fitted.voided(estimator)):
+            warnings.warn(f"{void} No certificate applies.", UqconfWarning, stacklevel=3)
         return replace(confidence, calibrated=True)
     warnings.warn(
         f"{mismatch} The value is not calibrated, and no certificate applies.",

@@ -1,4 +1,4 @@
-"""Ask the same prompt again: standard, temperature and hybrid sampling (Xiao et al.)."""
+"""Ask the same prompt again: standard, temperature and hybrid sampling."""
 
 from __future__ import annotations
 

@@ -1,0 +1,33 @@
+"""Ways to turn evidence into a number from 0 to 1, higher for more confidence."""
+
+from uqconf.signals.agreement import Agreement
+from uqconf.signals.base import Case, Reading, Signal
+from uqconf.signals.lexical_similarity import LexicalSimilarity
+from uqconf.signals.self_check import PTrue, SelfCheck, VerbalizedConfidence
+from uqconf.signals.semantic_sets import SemanticEntropy, SemanticSets
+from uqconf.signals.sentences import SentenceAgreement
+from uqconf.signals.spectral import Degree, Eccentricity, EigV
+from uqconf.signals.split_response import SplitResponse
+from uqconf.signals.support import EntailedSupport, Support
+from uqconf.signals.token_probability import TokenProbability
+
+__all__ = [
+    "Agreement",
+    "Case",
+    "Degree",
+    "Eccentricity",
+    "EigV",
+    "EntailedSupport",
+    "LexicalSimilarity",
+    "PTrue",
+    "Reading",
+    "SelfCheck",
+    "SemanticEntropy",
+    "SemanticSets",
+    "SentenceAgreement",
+    "Signal",
+    "SplitResponse",
+    "Support",
+    "TokenProbability",
+    "VerbalizedConfidence",
+]

@@ -35,7 +35,7 @@ def aggregate(values: Sequence[float], mean: MeanName = "arithmetic") -> float:
 
 @dataclass(frozen=True)
 class Agreement(SimilaritySignal):
-    """The mean similarity of the answer to each sample (Sim-Any, in Xiao et al.).
+    """The mean similarity of the answer to each sample (the Sim-Any hypothesis).
 
     A structured answer gets one mean for each field, and the lowest is the signal's value.
     """

@@ -38,6 +38,11 @@ class Case:
             read(evidence.answer, evidence.value, self.question, is_refusal),
             *(read(r.text, r.value, self.question, is_refusal) for r in self.replies),
         ]
+        if self.value is None:
+            # A tool call in place of a text answer is no answer, whatever words it holds.
+            self.generations = [
+                g if g.value is None else Utterance("", "empty") for g in self.generations
+            ]
         self._cache: SimilarityCache = {} if cache is None else cache
 
     @property
@@ -66,7 +71,7 @@ class Case:
             a, b = self.generations[i], self.generations[j]
             if i != j and not (a.answers and b.answers):
                 keys.append(0.0)
-            elif a.text == b.text:
+            elif i == j or (a.text == b.text and similarity.reflexive):
                 keys.append(1.0)
             elif similarity.symmetric and b.text < a.text:
                 keys.append((id(similarity), b.text, a.text))

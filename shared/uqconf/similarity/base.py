@@ -12,6 +12,8 @@ class Similarity(Component):
     """Compares two answers, from 0 (they differ) to 1 (they say the same)."""
 
     symmetric: ClassVar[bool] = True
+    reflexive: ClassVar[bool] = True
+    """Whether equal texts score 1 without a look."""
 
     def compare(self, a: str, b: str, question: str = "") -> float:
         """Return how far `b` agrees with `a`, as answers to the question."""

@@ -17,7 +17,7 @@ _CONTAINED = 0.8
 _SAME_VERDICT = 0.9
 _OTHER_NAMES = 0.5
 _OTHER_WORDS = 0.8
-_WEIGHTS = {"name": 1.0, "number": 1.0, "word": 0.4}
+WEIGHTS = {"name": 1.0, "number": 1.0, "word": 0.4}
 _LONGEST_SWAP = 40
 _LIST_MARKS = frozenset({"pause", "stop", "conjunctions", "alternatives"})
 
@@ -94,10 +94,12 @@ def _overlap(x: Claim, y: Claim, language: Language) -> float:
     return value
 
 
-def _weight(keys: Collection[str], a: Mapping[str, str], b: Mapping[str, str] | None = None) -> float:
+def _weight(
+    keys: Collection[str], a: Mapping[str, str], b: Mapping[str, str] | None = None
+) -> float:
     other = b or a
     named = sum(a[key] != "word" or other[key] != "word" for key in keys)
-    return named * _WEIGHTS["name"] + (len(keys) - named) * _WEIGHTS["word"]
+    return named * WEIGHTS["name"] + (len(keys) - named) * WEIGHTS["word"]
 
 
 def _jaccard(a: Mapping[str, str], b: Mapping[str, str], shared: Collection[str]) -> float:
@@ -105,11 +107,13 @@ def _jaccard(a: Mapping[str, str], b: Mapping[str, str], shared: Collection[str]
     return common / (common + _weight(a.keys() - shared, a) + _weight(b.keys() - shared, b))
 
 
-def _rejoined(own: dict[str, str], found: Sequence[Word], other: Mapping[str, str]) -> dict[str, str]:
+def _rejoined(
+    own: dict[str, str], found: Sequence[Word], other: Mapping[str, str]
+) -> dict[str, str]:
     """Read "Spider Man" as one word where the other answer has "Spiderman"."""
     for first, second in zip(found, found[1:], strict=False):
         joined = first.folded + second.key
-        if joined in other and joined not in own and "number" != other[joined]:
+        if joined in other and joined not in own and other[joined] != "number":
             own = {k: kind for k, kind in own.items() if k not in (first.key, second.key)}
             own[joined] = other[joined]
     return own
@@ -181,13 +185,14 @@ def _words_clash(x: Claim, y: Claim, language: Language) -> bool:
         return False
     if any(not language.contrasts.get(key, frozenset()).isdisjoint(only_y) for key in only_x):
         return True
-    prefixes = language.words("negating_prefixes")
+    plain_x = {w.folded for w in x.words if w.key in only_x}
+    plain_y = {w.folded for w in y.words if w.key in only_y}
     return any(
-        prefix + key in other
-        for own, other in ((only_x, only_y), (only_y, only_x))
-        for key in own
-        if len(key) > 3
-        for prefix in prefixes
+        prefix + word in other
+        for own, other in ((plain_x, plain_y), (plain_y, plain_x))
+        for word in own
+        if len(word) > 3
+        for prefix in language.words("negating_prefixes")
     )
 
 

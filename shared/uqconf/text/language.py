@@ -145,6 +145,13 @@ def in_any(key: str) -> frozenset[str]:
     return frozenset().union(*(language.words(key) for language in languages()))
 
 
+def mentions(text: str, key: str, language: Language) -> bool:
+    """Whether a text holds one of the words under a key, in this language or an unspaced one."""
+    if not language.words(key).isdisjoint(re.findall("[a-z]+", fold(text))):
+        return True
+    return not text.isascii() and any(w in text for other in unspaced() for w in other.words(key))
+
+
 @cache
 def _markers() -> dict[str, list[int]]:
     found: dict[str, list[int]] = {}

@@ -20,7 +20,9 @@ _GROUPED = re.compile(r"[1-9]\d{0,2}(?:([.,])\d{2,3})*?([.,])\d{3}")
 _ISO_DATE = re.compile(r"\b(\d{4})([-/])(\d\d?)\2(\d\d?)\b")
 _DATE = re.compile(r"\b(\d\d?)([-/.])(\d\d?)\2(\d{4})\b")
 _ROMAN = re.compile(r"(?=.)(XC|XL|L?X{0,3})(IX|IV|V?I{0,3})")
-_HAN_DIGITS = {c: i for i, cs in enumerate("零〇 一 二两兩 三 四 五 六 七 八 九".split()) for c in cs}
+_HAN_DIGITS = {
+    c: i for i, cs in enumerate(["零〇", "一", "二两兩", "三", "四", "五", "六", "七", "八", "九"]) for c in cs
+}
 _HAN_UNITS = {"十": 10, "百": 100, "千": 1000, "万": 10**4, "萬": 10**4, "亿": 10**8, "億": 10**8}
 _HAN_PIECE = re.compile(r"\d+(?:\.\d+)?|.")
 _HAN = "".join((*_HAN_DIGITS, *_HAN_UNITS))
@@ -29,7 +31,9 @@ _HAN_NUMBER = re.compile(
     rf"(?:[点點][{''.join(_HAN_DIGITS)}]{{1,9}})?"
 )
 # Words in which a numeral is no number, and units that begin with one.
-_HAN_WORDS = re.compile("一些|一般|一共|一定|一起|一样|一直|统一|唯一|之一|十分(?!钟)|千米|千克|百分")
+_HAN_WORDS = re.compile(
+    "一些|一般|一共|一定|一起|一样|一直|统一|唯一|之一|十分(?!钟)|千米|千克|百分"
+)
 
 
 def in_digits(text: str, language: Language) -> str:

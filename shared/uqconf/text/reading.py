@@ -8,11 +8,10 @@ from typing import Any, Literal, NamedTuple
 
 from uqconf.text.cleaning import clean, without_reasoning
 from uqconf.text.refusal import without_hedges
-from uqconf.text.structure import leaves
+from uqconf.text.structure import ANSWER_FIELDS, leaves
 from uqconf.text.words import cached_if_short
 
 _NO_CONTENT = " \t\r\n.,;:…\"'`*_-\u200b\ufeff"
-_ANSWER_FIELDS = ("answer", "result", "output", "response")
 
 
 class Utterance(NamedTuple):
@@ -57,7 +56,7 @@ def _read(
     text = json.dumps(value, ensure_ascii=False, sort_keys=True, default=str)
     fields = leaves(value)
     # Where one field is plainly the answer, the others cannot make up for it.
-    main = [fields[name] for name in _ANSWER_FIELDS if name in fields] or fields.values()
+    main = [fields[name] for name in ANSWER_FIELDS if name in fields] or fields.values()
     filled = [v for v in main if v not in (None, [], {}) and str(v).strip(_NO_CONTENT)]
     if not filled:
         return Utterance(text, "empty", value)

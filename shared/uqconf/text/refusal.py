@@ -62,7 +62,11 @@ def _plain(clause: str, text: str) -> str:
 def _clauses(text: str, language: Language) -> list[str]:
     sentences: list[str] = []
     for piece in _SENTENCE_END.split(text):
-        if sentences and len(sentences[-1]) < _LONGEST_CLAUSE and _ABBREVIATED.search(sentences[-1][-5:]):
+        if (
+            sentences
+            and len(sentences[-1]) < _LONGEST_CLAUSE
+            and _ABBREVIATED.search(sentences[-1][-5:])
+        ):
             sentences[-1] += f" {piece}"
         else:
             sentences.append(piece)

@@ -6,6 +6,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+ANSWER_FIELDS = ("answer", "result", "output", "response")
+"""Fields that are plainly the answer, where a structure has one of them."""
+
 _INDEX = re.compile(r"\[\d+\]")
 
 

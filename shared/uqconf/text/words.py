@@ -5,9 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from functools import cache, lru_cache, wraps
-from typing import NamedTuple, ParamSpec, TypeVar
-
-import regex
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from uqconf.text import numbers
 from uqconf.text.language import Language, fold, normalise, spaced, unspaced, votes
@@ -30,11 +28,14 @@ def _token_pattern(letter: str, run: str, symbol: str) -> str:
 
 _ASCII_TOKEN = re.compile(_token_pattern("[A-Za-z]", "(?!)", "[$%&<>=+]"))
 _ASCII_WORD = re.compile(r"[a-z]+")
+_VERSION = re.compile(r"\d+\.[1-9]0")
 _LONGEST_CACHED = 1_000
 
 
 @cache
-def _any_token() -> regex.Pattern[str]:
+def _any_token() -> Any:
+    import regex
+
     symbol = r"[\p{Sc}\p{Sm}\p{So}%&--[|~]]"
     return regex.compile(_token_pattern(_LETTER, f"[{UNSPACED}]+", symbol), regex.V1)
 
@@ -108,6 +109,8 @@ def words(text: str, language: Language, question: str = "") -> tuple[Word, ...]
             found.append(_word(word.lower() if shouting else word, previous.kind, language))
         elif number:
             key = numbers.canonical(number, language) + (decade if number.endswith("0") else "")
+            if found and _VERSION.fullmatch(number) and _takes_version(found[-1]):
+                key = number
             found.append(Word(key, "number", key))
         elif mark:
             found.append(_STOP if mark in ".!?;:\n" else _PAUSE)
@@ -116,6 +119,11 @@ def words(text: str, language: Language, question: str = "") -> tuple[Word, ...]
         else:
             found.append(Word(language.key(symbol), language.roles.get(symbol, "word"), symbol))
     return tuple(found)
+
+
+def _takes_version(word: Word) -> bool:
+    """Python 3.10 is not Python 3.1, though $3.10 is $3.1."""
+    return word.folded in ("v", "version") or (word.kind == "name" and len(word.folded) > 3)
 
 
 @lru_cache(maxsize=1 << 14)
@@ -137,8 +145,6 @@ def _word(written: str, previous: str, language: Language) -> Word:
         if not (marked and role in ("filler", "copulas")):
             return Word(folded, role, folded)
     named = not written.islower() and written.lower() != written.upper()
-    if language.capitalised_nouns and not written.isupper():
-        named = False
     return Word(language.key(folded), "name" if named else "word", folded)
 
 

@@ -1,0 +1,99 @@
+"""A confidence for each sentence of a long answer."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from statistics import fmean
+
+from uqconf.confidence import Part
+from uqconf.signals.base import Case, Reading, Signal
+from uqconf.similarity.entailment import Entailment
+from uqconf.similarity.lexical import CLASH, WEIGHTS, judge
+from uqconf.text.claim import Claim, claim
+from uqconf.text.cleaning import clean, without_reasoning
+from uqconf.text.language import Language
+from uqconf.text.sentences import sentence_spans, sentences
+from uqconf.text.words import language_of
+
+_SAME_TOPIC = 0.6
+_PREMISE_SENTENCES = 2
+
+
+@dataclass(frozen=True)
+class SentenceAgreement(Signal):
+    """How far the samples bear out each sentence. The signal is the mean; `parts` has each.
+
+    A sample bears out the share of a sentence's content that it repeats, names and numbers
+    counting most, and next to none if its nearest sentence clashes. With `entailment`, that is
+    averaged with the NLI model's verdict on the sample's nearest sentences, as in SelfCheckGPT.
+    """
+
+    name = "sentence-agreement"
+    entailment: Entailment | None = None
+
+    @property
+    def slow(self) -> bool:
+        return self.entailment is not None
+
+    def measure(self, case: Case) -> Reading | None:
+        raw = case.evidence.answer
+        proper = without_reasoning(raw)
+        offset = max(raw.rfind(proper), 0)
+        shown = proper if proper in raw else raw
+        spans = [(offset + a, offset + b) for a, b in sentence_spans(shown)]
+        if not spans or case.value is not None:
+            return None
+        language = language_of(case.answer[:1000], case.question)
+        texts = [clean(raw[start:end]) for start, end in spans]
+        claims = [claim(text, case.question, language) for text in texts]
+        table = {
+            i: self._borne_out(case, texts, claims, case.generations[i].text, language)
+            if case.generations[i].answers
+            else [0.0] * len(texts)
+            for i in case.samples()
+        }
+        parts = tuple(
+            Part(f"sentence {n + 1}", fmean(row[n] for row in table.values()), start, end)
+            for n, (start, end) in enumerate(spans)
+        )
+        weak = sum(part.value < 0.5 for part in parts)
+        return Reading(
+            fmean(part.value for part in parts),
+            parts,
+            {i: fmean(row) for i, row in table.items()},
+            note=f"{weak} of {len(parts)} sentences are weak" if weak else None,
+        )
+
+    def _borne_out(
+        self, case: Case, texts: list[str], claims: list[Claim], sample: str, language: Language
+    ) -> list[float]:
+        others = sentences(sample)
+        places: dict[str, list[int]] = {}
+        for index, other in enumerate(others):
+            for key in claim(other, case.question, language).content:
+                places.setdefault(key, []).append(index)
+        values, undecided = [], {}
+        for n, (text, own) in enumerate(zip(texts, claims, strict=True)):
+            facts = own.novel or own.content
+            if not facts or text in others:
+                values.append(float(text in others or judge(text, others[0], case.question)[0]))
+                continue
+            weights = {key: WEIGHTS[kind] for key, kind in facts.items()}
+            share = sum(w for key, w in weights.items() if key in places) / sum(weights.values())
+            shared: dict[int, int] = {}
+            for key in own.content:
+                for index in places.get(key, ())[:50]:
+                    shared[index] = shared.get(index, 0) + 1
+            nearest = sorted(shared, key=lambda i: (-shared[i], i))[:_PREMISE_SENTENCES]
+            same_topic = nearest and shared[nearest[0]] >= _SAME_TOPIC * len(own.content)
+            if same_topic and judge(text, others[nearest[0]], case.question)[1]:
+                values.append(CLASH * share)
+                continue
+            values.append(share**2)
+            if nearest:
+                undecided[n] = (" ".join(others[i] for i in sorted(nearest)), text)
+        if self.entailment is not None:
+            found = self.entailment.infer(list(undecided.values()))
+            for n, (entailed, contradicted) in zip(undecided, found, strict=True):
+                values[n] = (values[n] + (1 + entailed - contradicted) / 2) / 2
+        return values

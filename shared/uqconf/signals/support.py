@@ -1,0 +1,123 @@
+"""Whether the retrieved context bears the answer out.
+
+Resampling cannot see an answer that is wrong every time. The context often can.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from uqconf.signals.base import Case, Reading, Signal
+from uqconf.similarity.entailment import Entailment, with_question
+from uqconf.text.claim import Claim, claim
+from uqconf.text.grounding import Grounds, Sentence
+from uqconf.text.language import Language
+from uqconf.text.sentences import sentences
+from uqconf.text.structure import ANSWER_FIELDS, is_selected, leaves
+
+_PASSAGES_READ = 2
+_SENTENCES_READ = 2
+_CLAIMS_READ = 6
+
+
+@dataclass(frozen=True)
+class Support(Signal):
+    """0 if a name or number in the answer is nowhere in the context or the question, else 1.
+
+    Other words are free, so a reworded answer or a yes or no loses nothing. A number may also be
+    a rounding, a count, or one step of arithmetic from the sentences nearest to the question.
+    None without a context.
+    """
+
+    name = "support"
+    slow = False
+
+    def measure(self, case: Case) -> Reading | None:
+        return self._lexical(_grounds(case)) if case.context else None
+
+    def _lexical(self, grounds: Grounds) -> Reading:
+        if missing := grounds.missing():
+            return Reading(0.0, note=f"a {missing} in the answer is nowhere in the context")
+        novel = grounds.claim.novel
+        best = (s for s in grounds.ranked(novel) if not novel or not s.keys.isdisjoint(novel))
+        return Reading(1.0, passage=next((sentence.passage for sentence in best), None))
+
+
+@dataclass(frozen=True)
+class EntailedSupport(Support):
+    """Lexical support, times 1 - the probability that the context contradicts the answer.
+
+    Each sentence of the answer meets the nearest sentences of the two most relevant passages.
+    A passage that entails it outweighs one that contradicts it, and is the one named.
+    """
+
+    name = "entailed-support"
+    slow = True
+    entailment: Entailment = field(default_factory=Entailment)
+
+    @property
+    def key(self) -> str:
+        return "support"
+
+    def measure(self, case: Case) -> Reading | None:
+        if not case.context:
+            return None
+        grounds = _grounds(case)
+        lexical = self._lexical(grounds)
+        if not lexical.value:
+            return lexical
+        said = sentences(grounds.text)
+        if grounds.claim.stance is not None and len(said) > 1:
+            said = [f"{said[0]} {said[1]}", *said[2:]]
+        verdicts = [self._verdict(grounds, text, case.question) for text in said[:_CLAIMS_READ]]
+        value, passage = min(verdicts, key=lambda verdict: verdict[0])
+        if value < 0.5 and passage is not None:
+            return Reading(value, note=f"passage {passage + 1} contradicts the answer")
+        return Reading(value, passage=lexical.passage if passage is None else passage)
+
+    def _verdict(self, grounds: Grounds, text: str, question: str) -> tuple[float, int | None]:
+        own = claim(text, question, grounds.language)
+        nearest: dict[int, list[Sentence]] = {}
+        for sentence in grounds.ranked(own.content):
+            if sentence.passage in nearest or len(nearest) < _PASSAGES_READ:
+                nearest.setdefault(sentence.passage, []).append(sentence)
+        if not nearest:
+            return 1.0, None
+        premises = [
+            " ".join(s.text for s in grounds.sentences if s in found[:_SENTENCES_READ])
+            for found in nearest.values()
+        ]
+        hypothesis, flipped = _statement(text, own, question, grounds.language)
+        found = self.entailment.infer([(premise, hypothesis) for premise in premises])
+        scores = [tuple(reversed(inference)) if flipped else inference for inference in found]
+        best = max(range(len(scores)), key=lambda i: scores[i][0])
+        entailed, contradicted = scores[best][0], scores[0][1]
+        if entailed >= 0.5:
+            return max(entailed, 1 - contradicted), list(nearest)[best]
+        return 1 - contradicted, next(iter(nearest)) if contradicted > 0.5 else None
+
+
+def _grounds(case: Case) -> Grounds:
+    if case.value is None:
+        return Grounds(case.answer, case.question, case.context)
+    # Labels, flags and scores in a structure are not claims about the context; its answer and prose are.
+    found = leaves(case.value)
+    said = [
+        str(value)
+        for path, value in found.items()
+        if is_selected(path, case.fields)
+        and (path in ANSWER_FIELDS or (isinstance(value, str) and " " in value.strip()))
+        and not isinstance(value, bool | None)
+    ]
+    return Grounds("\n".join(said) or "-", case.question, case.context)
+
+
+def _statement(text: str, own: Claim, question: str, language: Language) -> tuple[str, bool]:
+    """Turn an answer into a hypothesis. For a bare "no" it is the question, to be contradicted."""
+    opener, _, rest = question.strip().rstrip("?").partition(" ")
+    if own.stance is not None and not own.content and rest:
+        polar = opener.lower() in language.words("polar_openers")
+        return f"{rest if polar else question.strip('¿? ')}.", not own.stance
+    if own.content.keys() - own.novel.keys():
+        return text, False
+    return with_question(text, text, question)[0], False

@@ -1,0 +1,117 @@
+"""Natural language inference: whether one text follows from another."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from uqconf.errors import require
+from uqconf.pretrained import Batched, load_once
+from uqconf.similarity.base import BatchSimilarity
+
+NLI_MODEL = "cross-encoder/nli-deberta-v3-small"
+ENTAILED_FROM = 0.5
+
+# Below this a pair scores 0, which spares asking the other way round.
+_NEGLIGIBLE = 0.1
+_SHORT_ANSWER_WORDS = 10
+_LONGEST_QUESTION = 300
+# About 230 tokens of English: a premise and a hypothesis of this size fit a 512-token model.
+_WINDOW = 900
+_MOST_WINDOWS = 8
+
+
+class Inference(NamedTuple):
+    entailment: float
+    contradiction: float
+
+
+@dataclass(frozen=True)
+class Entailment(BatchSimilarity):
+    """The lower of the two probabilities that one answer entails the other.
+
+    So "in Europe" does not agree with "in Paris". Short answers are read with the question in
+    front of them. The model's labels are read from its `id2label`.
+    """
+
+    name = "entailment"
+    model: str = NLI_MODEL
+    device: str = "cpu"
+
+    def __post_init__(self) -> None:
+        require("models", "torch", "transformers")
+
+    def compare_many(self, pairs: Sequence[tuple[str, str]], question: str = "") -> list[float]:
+        posed = [with_question(a, b, question) for a, b in pairs]
+        values = [inference.entailment for inference in self.infer(posed)]
+        likely = [i for i, value in enumerate(values) if value >= _NEGLIGIBLE]
+        back = dict(zip(likely, self.infer([posed[i][::-1] for i in likely]), strict=True))
+        lower = [min(v, back[i].entailment) if i in back else 0.0 for i, v in enumerate(values)]
+        return [value if value >= _NEGLIGIBLE else 0.0 for value in lower]
+
+    def infer(self, pairs: Sequence[tuple[str, str]]) -> list[Inference]:
+        """Judge (premise, hypothesis) pairs.
+
+        Long texts are cut into windows. Each window of the hypothesis meets the window of the
+        premise that shares most words with it, and the worst result counts.
+        """
+        split = [_windows(premise, hypothesis) for premise, hypothesis in pairs]
+        classify = load_once(_classifier, self.model, self.device)
+        found = iter(classify([pair for own in split for pair in own]))
+        results = [[next(found) for _ in own] for own in split]
+        return [
+            Inference(min(r.entailment for r in own), max(r.contradiction for r in own))
+            for own in results
+        ]
+
+
+def with_question(a: str, b: str, question: str) -> tuple[str, str]:
+    """Put the question in front of both answers if either is too short to stand alone."""
+    if not question or min(len(a.split()), len(b.split())) > _SHORT_ANSWER_WORDS:
+        return a, b
+    question = question[-_LONGEST_QUESTION:].strip()
+    question += "" if question.endswith(("?", ".", ":", "？")) else "?"
+    return f"{question} {a}", f"{question} {b}"
+
+
+def _windows(premise: str, hypothesis: str) -> list[tuple[str, str]]:
+    if len(premise) + len(hypothesis) <= 2 * _WINDOW:
+        return [(premise, hypothesis)]
+    premises = [premise[i : i + _WINDOW] for i in range(0, len(premise) or 1, _WINDOW // 2)]
+    vocabularies = [set(text.lower().split()) for text in premises]
+    pieces = [hypothesis[i : i + _WINDOW] for i in range(0, len(hypothesis) or 1, _WINDOW)]
+    # Of a very long hypothesis, the pieces that the premise does not simply repeat matter most.
+    pieces = sorted(pieces, key=premise.__contains__)[:_MOST_WINDOWS]
+    pairs = []
+    for piece in pieces:
+        own = set(piece.lower().split())
+        nearest = max(range(len(premises)), key=lambda i: len(own & vocabularies[i]))
+        pairs.append((piece if piece in premise else premises[nearest], piece))
+    return pairs
+
+
+def _classifier(name: str, device: str) -> Batched[tuple[str, str], Inference]:
+    import torch
+    from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+    model = AutoModelForSequenceClassification.from_pretrained(name, dtype="float32")
+    model = model.to(device).eval()
+    tokenizer = AutoTokenizer.from_pretrained(name)
+    labels = {label.lower(): index for index, label in model.config.id2label.items()}
+    if not {"entailment", "contradiction"} <= labels.keys():
+        raise ValueError(
+            f"{name} is not an NLI model with named labels: its id2label has {sorted(labels)}."
+        )
+    columns = [labels["entailment"], labels["contradiction"]]
+
+    def classify(pairs: list[tuple[str, str]]) -> list[Inference]:
+        premises, hypotheses = map(list, zip(*pairs, strict=True))
+        batch = tokenizer(
+            premises, hypotheses, padding=True, truncation=True, max_length=512, return_tensors="pt"
+        )
+        with torch.inference_mode():
+            probabilities = model(**batch.to(device)).logits.softmax(-1)[:, columns]
+        return [Inference(*row) for row in probabilities.tolist()]
+
+    return Batched(classify)
