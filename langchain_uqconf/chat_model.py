@@ -13,7 +13,7 @@ from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult, LLMResult
 from langchain_core.runnables import Runnable, RunnableBinding, RunnableConfig
 from langchain_core.runnables.config import merge_configs
-from pydantic import PrivateAttr
+from pydantic import Field, PrivateAttr
 
 from langchain_uqconf import internals, structure
 from langchain_uqconf.options import GuardOptions, Options
@@ -36,8 +36,8 @@ class ChatWithConfidence(BaseChatModel):
     1.0
     """
 
-    llm: Runnable[Any, Any]
-    """The model that answers."""
+    llm: Runnable[Any, Any] = Field(repr=False)
+    """The model that answers. Not in the repr: some clients show their headers in theirs."""
 
     _options: Options = PrivateAttr()
     _guarded: ConfidenceRunnable = PrivateAttr()
@@ -57,7 +57,8 @@ class ChatWithConfidence(BaseChatModel):
                 "For a chain or a text-completion model, use with_confidence."
             )
         # Without the profile, an agent would silently give up the provider's structured output.
-        super().__init__(**fields, **{"llm": model, "cache": False, "profile": base.profile})
+        fields.update(llm=model, cache=False, profile=base.profile)
+        super().__init__(**fields)
         self._options = Options.of(estimator, GuardOptions, given)
         self._guarded = self._guard(model)
 

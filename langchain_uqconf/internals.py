@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import inspect
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
@@ -76,10 +77,23 @@ def _frames() -> Iterator[FrameType]:
     # is not on this stack, but suspended in another task.
     if running_loop() is not None:
         for task in asyncio.all_tasks():
-            awaited: Any = task.get_coro()
-            while (frame := getattr(awaited, "cr_frame", None)) is not None:
-                yield frame
-                awaited = awaited.cr_await
+            yield from _suspended(task.get_coro())
+
+
+def _suspended(awaited: Any) -> Iterator[FrameType]:
+    """The frames of a chain of awaits, outermost first."""
+    while awaited is not None and not asyncio.isfuture(awaited):
+        if inspect.iscoroutine(awaited):
+            frame, awaited = awaited.cr_frame, awaited.cr_await
+        elif inspect.isasyncgen(awaited):
+            frame, awaited = awaited.ag_frame, awaited.ag_await
+        elif type(awaited).__name__ in ("async_generator_asend", "anext_awaitable"):
+            # A step of an async generator has no attribute that leads to the generator.
+            frame, awaited = None, next(iter(gc.get_referents(awaited)), None)
+        else:
+            return
+        if frame is not None:
+            yield frame
 
 
 def _is_async(frame: FrameType) -> bool:
@@ -154,7 +168,7 @@ def model_name(model: Model, kwargs: Mapping[str, Any]) -> str | None:
     return name.removeprefix("models/") if isinstance(name, str) else None
 
 
-def tracing_params(model: BaseChatModel, stop: list[str] | None, **kwargs: Any) -> Any:
+def tracing_params(model: BaseChatModel, stop: list[str] | None, /, **kwargs: Any) -> Any:
     return model._get_ls_params(stop=stop, **kwargs)
 
 

@@ -146,7 +146,7 @@ def _served(
         response = ModelResponse([message_saying(served, draft)])
     elif not isinstance(served, AIMessage):
         raise TypeError(
-            f"on_abstain returns text, an AIMessage or a ModelResponse, not {type(served).__name__}."
+            f"on_abstain gives text, an AIMessage or a ModelResponse, not {type(served).__name__}."
         )
     elif served is not draft:
         response = ModelResponse([served])

@@ -154,11 +154,17 @@ class Sampler(LLM):
 
 
 class _CountOnce(BaseCallbackHandler):
-    """With `n`, every choice carries the whole call's usage, and tracers would add them up."""
+    """Makes a call with `n` count as one call.
+
+    Every choice carries the whole call's usage, which tracers add up. None carries the model's
+    name, without which LangChain's own usage callback counts nothing.
+    """
 
     run_inline = True
 
     def on_llm_end(self, response: LLMResult, **kwargs: Any) -> None:
-        for generation in response.generations[0][1:]:
+        name = (response.llm_output or {}).get("model_name")
+        for index, generation in enumerate(response.generations[0]):
             if isinstance(message := getattr(generation, "message", None), AIMessage):
-                message.usage_metadata = None
+                message.response_metadata.setdefault("model_name", name)
+                message.usage_metadata = None if index else message.usage_metadata
