@@ -1,0 +1,20 @@
+"""Fitting a combiner to labels, certifying a threshold, and the profile that stores both."""
+
+from typing import TYPE_CHECKING, Any
+
+from uqconf.calibration.certificate import Certificate, NotCertifiedError
+from uqconf.calibration.describe import summary
+
+if TYPE_CHECKING:
+    from uqconf.calibration.fitting import fit
+
+__all__ = ["Certificate", "NotCertifiedError", "fit", "summary"]
+
+
+def __getattr__(name: str) -> Any:
+    # Fitting imports SciPy, which loading a profile must not pay for.
+    if name == "fit":
+        from uqconf.calibration.fitting import fit
+
+        return fit
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -28,7 +28,10 @@ def auroc(values: ArrayLike, correct: ArrayLike) -> float:
     >>> auroc([0.9, 0.6, 0.6, 0.1], [True, True, False, False])
     0.875
     """
-    _, sizes, right = ties(values, correct)
+    return _auroc(*ties(values, correct)[1:])
+
+
+def _auroc(sizes: Floats, right: Floats) -> float:
     wrong = sizes - right
     if not right.any() or not wrong.any():
         raise OneClassError("AUROC needs both right and wrong answers.")
@@ -44,8 +47,11 @@ def auarc(values: ArrayLike, correct: ArrayLike) -> float:
     >>> auarc([0.9, 0.1], [True, False])
     0.75
     """
-    _, sizes, right = ties(values, correct)
-    expected = np.repeat(right / sizes, sizes.astype(int))
+    return _auarc(*ties(values, correct)[1:])
+
+
+def _auarc(sizes: Floats, right: Floats) -> float:
+    expected = np.repeat(right / np.maximum(sizes, 1), sizes.astype(int))
     return float((np.cumsum(expected) / np.arange(1, len(expected) + 1)).mean())
 
 
@@ -86,21 +92,22 @@ def bootstrap(
         raise ValueError("level must lie between 0 and 1, and resamples must be at least 1.")
     scores, labels = _arrays(values, correct)
     others = None if minus is None else _arrays(minus, correct)[0]
-    index = np.arange(len(scores))
-    member = index if groups is None else group_numbers(groups)
+    member = np.arange(len(scores)) if groups is None else group_numbers(groups)
     if len(member) != len(scores):
         raise ValueError(f"There are {len(scores)} values but {len(member)} groups.")
 
-    def measure(rows: NDArray[np.intp]) -> float:
-        value = metric(scores[rows], labels[rows])
-        return value if others is None else value - metric(others[rows], labels[rows])
+    own = _repeatable(metric, scores, labels)
+    other = None if others is None else _repeatable(metric, others, labels)
 
-    value, count = measure(index), int(member.max()) + 1
+    def measure(times: NDArray[np.intp]) -> float:
+        return own(times) - (other(times) if other else 0.0)
+
+    value, count = measure(np.ones_like(member)), int(member.max()) + 1
     rng, draws = np.random.default_rng(seed), []
     for _ in range(resamples):
         times = np.bincount(rng.integers(count, size=count), minlength=count)
         try:
-            draws.append(measure(np.repeat(index, times[member])))
+            draws.append(measure(times[member]))
         except OneClassError:
             continue
     if count < 2 or not draws:
@@ -136,6 +143,20 @@ def group_numbers(groups: Iterable[Hashable]) -> NDArray[np.intp]:
     seen: dict[Hashable, int] = {}
     numbers = [seen.setdefault(object() if g is None else g, len(seen)) for g in groups]
     return np.array(numbers, dtype=np.intp)
+
+
+def _repeatable(
+    metric: Metric, scores: Floats, labels: Floats
+) -> Callable[[NDArray[np.intp]], float]:
+    """Return the metric as a function of how many times each row is taken."""
+    of_ties = _auroc if metric is auroc else _auarc if metric is auarc else None
+    if of_ties is None:
+        return lambda times: metric(np.repeat(scores, times), np.repeat(labels, times))
+    # These two need the rows sorted, which is done once and not for each resample.
+    place = np.unique(-scores, return_inverse=True)[1]
+    return lambda times: of_ties(
+        np.bincount(place, times).astype(float), np.bincount(place, times * labels).astype(float)
+    )
 
 
 def _arrays(values: ArrayLike, correct: ArrayLike) -> tuple[Floats, Floats]:

@@ -84,6 +84,13 @@ def test_copies_of_a_row_in_one_group_do_not_narrow_the_interval(scored):
     assert width(bootstrap(auroc, values, correct, resamples=200)) < width(grouped) / 2
 
 
+@pytest.mark.parametrize("metric", [auroc, auarc])
+def test_ranking_metrics_get_the_interval_of_plain_resampling(scored, metric):
+    values, correct = scored[0].round(1), scored[1]
+    plainly = bootstrap(lambda v, c: metric(v, c), values, correct, resamples=50)
+    assert bootstrap(metric, values, correct, resamples=50) == pytest.approx(plainly)
+
+
 def test_rows_without_a_group_stand_alone(scored):
     assert bootstrap(brier, *scored, groups=[None] * 200) == bootstrap(brier, *scored)
 

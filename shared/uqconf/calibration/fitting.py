@@ -1,0 +1,217 @@
+"""From labelled records to a calibrated Estimator, and a certified threshold."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from uqconf.calibration.certificate import Certificate
+from uqconf.calibration.certify import Certifier
+from uqconf.calibration.conditions import as_recorded, sources
+from uqconf.calibration.logistic import Logistic
+from uqconf.calibration.regression import regress, rescale
+from uqconf.calibration.serving import Replayer
+from uqconf.calibration.stamp import Calibration, digests, stopping_rule
+from uqconf.estimator import Estimator
+from uqconf.evaluation import metrics
+from uqconf.evaluation.interval import Interval
+from uqconf.evaluation.labels import Labeller
+from uqconf.evaluation.rows import Row, digest, label_rows, require_both_classes
+from uqconf.records import Columns, Source, read_records
+
+FEWEST_ROWS = 30
+FEWEST_OF_A_CLASS = 5
+
+# A few weights need fewer rows than a tight bound on the error does.
+_FITTING_SHARE = 0.3
+_FITTING_GROUPS = (100, 3000)
+_FOLDS = 5
+_RESCALINGS = 3
+
+
+def fit(
+    source: Source,
+    estimator: Estimator | str = "default",
+    *,
+    max_error: float | None = None,
+    confidence_level: float = 0.9,
+    labeller: Labeller | None = None,
+    samples: int | None = None,
+    early_stop: bool | None = None,
+    columns: Columns | None = None,
+    seed: int = 0,
+) -> Estimator:
+    """Fit an estimator to labelled records, so that its value is a probability.
+
+    The result is ready to use or `save`. Its `calibration` holds the held-out metrics and the
+    certificate.
+
+    Args:
+        source: a file, a list of dicts, or a data frame, with answers and their samples.
+        estimator: an Estimator, or a preset's name.
+        max_error: also choose the threshold that answers the most while, with probability
+            `confidence_level`, at most this share of the answers served is wrong.
+        labeller: `fn(answer, record)`. By default a row's label is its `correct`, or else
+            containment of its `references`.
+        samples: use the first so many of each row. The default is the Estimator's number, or
+            for a preset's name the number recorded.
+        early_stop: replay early stopping, with `samples` as the budget.
+        columns: the source's own names for the fields.
+        seed: decides which rows are held out. Trying seeds until one certifies voids the promise.
+
+    Raises:
+        NotCertifiedError: if no threshold can be certified.
+    """
+    if max_error is not None:
+        _check_share("max_error", max_error, "0.2")
+    _check_share("confidence_level", confidence_level, "0.9")
+    if isinstance(seed, bool) or not isinstance(seed, numbers.Integral) or seed < 0:
+        raise ValueError(f"seed must be a whole number from 0; got {seed!r}.")
+    records = list(read_records(source, columns))
+    estimator, notes = as_recorded(estimator, records, samples)
+    if early_stop is not None:
+        estimator = estimator.replace(early_stop=early_stop)
+    if estimator.early_stop and max_error is None and estimator.threshold is None:
+        raise ValueError("Early stopping needs a threshold, or a max_error to choose one.")
+
+    labelled = label_rows(records, estimator, labeller)
+    rows = labelled.rows
+    _check_enough(rows, estimator)
+    trainer = Trainer(estimator, Replayer(estimator))
+    certificate = None
+    if max_error is None:
+        combiner, held_out = trainer.train(rows), rows
+        values = trainer.cross_validate(rows, seed)
+    else:
+        combiner, certificate, held_out = trainer.certify(rows, max_error, confidence_level, seed)
+        estimator = estimator.replace(threshold=certificate.threshold)
+        stop_at = certificate.threshold if estimator.early_stop else None
+        values = trainer.replayer.serve(held_out, combiner, stop_at).values
+    if not any(combiner.weights.values()):
+        notes.append("No signal predicts these labels, so the value is only the base rate.")
+
+    estimator = estimator.replace(combiner=combiner)
+    scored = [row for row, value in zip(held_out, values, strict=True) if not np.isnan(value)]
+    calibration = Calibration(
+        rows=len(rows),
+        labels=labelled.labels,
+        metrics=_metrics(values[~np.isnan(values)], scored),
+        accuracy=round(float(np.mean([row.correct for row in scored])), 4),
+        certificate=certificate,
+        notes=(*labelled.notes, *notes),
+        stopping_rule=stopping_rule(estimator),
+        settings=digests(estimator),
+        data=digest(rows),
+        **sources(rows, estimator),
+    )
+    return estimator.replace(calibration=calibration)
+
+
+@dataclass(frozen=True)
+class Trainer:
+    """Fits combiners for one estimator, on any part of the rows that it has scored."""
+
+    estimator: Estimator
+    replayer: Replayer
+
+    def train(self, rows: Sequence[Row]) -> Logistic:
+        """Fit on all of these rows, for the estimator's own threshold if it stops early."""
+        combiner = self._regress(rows)
+        # The values decide where drawing stops, and that decides what the values mean.
+        for _ in range(0 if self._stop_at is None else _RESCALINGS):
+            served = self.replayer.serve(rows, combiner, self._stop_at)
+            combiner = rescale(combiner, *served.scored())[0]
+        return combiner
+
+    def cross_validate(self, rows: Sequence[Row], seed: int) -> metrics.Floats:
+        """Return each row's value under a fit that saw nothing of its group."""
+        groups = metrics.group_numbers(row.group for row in rows)
+        folds = np.random.default_rng(seed).permutation(groups.max() + 1)[groups] % _FOLDS
+        values = np.empty(len(rows))
+        for fold in np.unique(folds):
+            combiner = self.train([rows[i] for i in np.flatnonzero(folds != fold)])
+            tested = [rows[i] for i in np.flatnonzero(folds == fold)]
+            values[folds == fold] = self.replayer.serve(tested, combiner, self._stop_at).values
+        return values
+
+    def certify(
+        self, rows: Sequence[Row], max_error: float, level: float, seed: int
+    ) -> tuple[Logistic, Certificate, list[Row]]:
+        """Fit on some groups and certify on the others, whose rows are returned too."""
+        fitting, held_out, independent = split(rows, seed)
+        certifier = Certifier(self.replayer, fitting, independent, self.estimator.early_stop)
+        found = certifier.certify(self._regress(fitting), float(max_error), float(level))
+        return *found, held_out
+
+    @property
+    def _stop_at(self) -> float | None:
+        return self.estimator.threshold if self.estimator.early_stop else None
+
+    def _regress(self, rows: Sequence[Row]) -> Logistic:
+        scored = [row for row in rows if row.scored]
+        if not scored:
+            raise ValueError("Too few groups have an answer that could be scored. Label more.")
+        signals = [row.confidence.signals for row in scored]
+        return regress(signals, [row.correct for row in scored], _discounts(self.estimator))
+
+
+def split(rows: Sequence[Row], seed: int) -> tuple[list[Row], list[Row], list[Row]]:
+    """Return the fitting rows, the held-out rows, and one held-out row from each group.
+
+    The labels play no part: a stratified split would make the held-out rows dependent.
+    """
+    rng = np.random.default_rng(seed)
+    groups = metrics.group_numbers(row.group for row in rows)
+    count = int(groups.max()) + 1
+    size = min(int(np.clip(_FITTING_SHARE * count, *_FITTING_GROUPS)), count // 2)
+    fits = rng.permutation(count)[groups] < size
+    chosen = {groups[i]: i for i in rng.permutation(np.flatnonzero(~fits))}
+    parts = np.flatnonzero(fits), np.flatnonzero(~fits), sorted(chosen.values())
+    fitting, held_out, independent = ([rows[i] for i in part] for part in parts)
+    return fitting, held_out, independent
+
+
+def _metrics(values: metrics.Floats, rows: Sequence[Row]) -> dict[str, Interval]:
+    correct, groups = [row.correct for row in rows], [row.group for row in rows]
+    found = {}
+    for metric in (metrics.auroc, metrics.auarc, metrics.ece, metrics.brier):
+        if metric is metrics.auroc and len(set(correct)) < 2:
+            continue
+        resamples = metrics.resamples_for(len(rows))
+        interval = metrics.bootstrap(metric, values, correct, groups=groups, resamples=resamples)
+        found[metric.__name__] = Interval(*(round(number, 4) for number in interval))
+    return found
+
+
+def _discounts(estimator: Estimator) -> Mapping[str, float]:
+    return getattr(estimator.combiner, "discounts", {})
+
+
+def _check_share(name: str, value: object, example: str) -> None:
+    if not isinstance(value, numbers.Real) or not 0 < float(value) < 1:
+        raise ValueError(f"{name} is a share between 0 and 1, such as {example}; got {value!r}.")
+
+
+def _check_enough(rows: Sequence[Row], estimator: Estimator) -> None:
+    scored = [row for row in rows if row.scored]
+    if 0 < len(scored) < FEWEST_ROWS:
+        raise ValueError(
+            f"Too few labels: {len(scored)} answers were scored, and fitting needs at least "
+            f"{FEWEST_ROWS}. A few hundred give a useful fit."
+        )
+    require_both_classes(rows, FEWEST_OF_A_CLASS)
+    groups = int(metrics.group_numbers(row.group for row in scored).max()) + 1
+    if groups < 2 * _FOLDS:
+        raise ValueError(
+            f"Too few groups: the rows fall into {groups}, and fitting needs at least "
+            f"{2 * _FOLDS}. A group is for rows that depend on each other, not for a topic."
+        )
+    keys = [key for key in scored[0].confidence.signals if key not in _discounts(estimator)]
+    if all(len({row.confidence.signals[key] for row in scored} - {None}) < 2 for key in keys):
+        raise ValueError(
+            "Every answer has the same signals, so there is nothing to fit. If the samples never "
+            "vary, the model may be ignoring the temperature: `uqconf doctor` tests that."
+        )

@@ -1,0 +1,99 @@
+"""What a combiner and threshold would have served for labelled rows, early stopping included."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uqconf.calibration.logistic import Logistic
+from uqconf.calibration.regression import Signals
+from uqconf.confidence import Confidence
+from uqconf.estimator import Estimator
+from uqconf.evaluation.metrics import Floats
+from uqconf.evaluation.rows import Row
+from uqconf.stopping import Stopping
+
+
+@dataclass(frozen=True)
+class Served:
+    """For each row, its value (NaN if it was not scored), label, signals and number of samples."""
+
+    values: Floats
+    correct: NDArray[np.bool_]
+    signals: list[Signals]
+    samples: list[int]
+
+    def count(self, threshold: float) -> tuple[int, int]:
+        """Return how many rows are answered, and how many of those are wrong."""
+        answered = self.values >= threshold
+        return int(answered.sum()), int((answered & ~self.correct).sum())
+
+    def scored(self) -> tuple[list[Signals], list[bool]]:
+        """Return the signals and labels of the rows that have a value."""
+        rows = np.flatnonzero(~np.isnan(self.values))
+        return [self.signals[i] for i in rows], self.correct[rows].tolist()
+
+
+class Replayer:
+    """Serves rows under many combiners and thresholds, measuring each signal only once."""
+
+    def __init__(self, estimator: Estimator) -> None:
+        self._estimator = estimator
+        self._rules: dict[int, tuple[Row, _Rule]] = {}
+
+    def serve(self, rows: Sequence[Row], combiner: Logistic, stop_at: float | None) -> Served:
+        """Score the rows, stopping early for the threshold `stop_at` if there is one."""
+        value = _Values(combiner)
+        scores = [
+            row.confidence if stop_at is None else self._stop(row, value, stop_at) for row in rows
+        ]
+        return Served(
+            np.array(list(map(value, scores)), dtype=float),
+            np.array([row.correct for row in rows], dtype=bool),
+            [score.signals for score in scores],
+            [len(score.samples) for score in scores],
+        )
+
+    def _stop(self, row: Row, value: _Values, stop_at: float) -> Confidence:
+        evidence = row.confidence.evidence
+        if evidence is None or not row.scored:
+            return row.confidence
+        if id(row) not in self._rules:
+            self._rules[id(row)] = row, _Rule(self._estimator, evidence)
+        rule = self._rules[id(row)][1]
+        rule.value = value
+        return rule.confidence(rule.samples_needed(stop_at))
+
+
+class _Rule(Stopping):
+    """The stopping rule, with its kept signals combined afresh by a combiner that can change."""
+
+    value: _Values
+
+    def _ending(self, drawn: int, agreeing: int | None) -> Confidence:
+        score = super()._ending(drawn, agreeing)
+        if score.status == "scored":
+            # Set in place, since copying took a third of the time. Nothing else holds this score.
+            object.__setattr__(score, "value", self.value(score))
+        return score
+
+
+class _Values:
+    """A combiner's value for a score's signals. With few samples, most rows repeat another's."""
+
+    def __init__(self, combiner: Logistic) -> None:
+        self._combiner = combiner
+        self._known: dict[tuple[float | None, ...], float | None] = {}
+
+    def __call__(self, score: Confidence) -> float | None:
+        if score.status != "scored":
+            return None
+        key = tuple(score.signals.values())
+        if key not in self._known:
+            value = self._combiner.combine(score.signals)
+            # Rounded as `scoring.measure` rounds, so that the value fitted is the value served.
+            self._known[key] = None if value is None else round(value, 12)
+        return self._known[key]

@@ -1,0 +1,70 @@
+"""`uqconf fit`: from labelled records to a profile."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from uqconf.cli import labelling, options
+from uqconf.cli.terminal import note, say
+
+
+def fit(
+    file: options.File,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="The profile to write.")
+    ] = None,
+    max_error: Annotated[
+        float | None,
+        typer.Option(help="Certify a threshold at which at most this share of answers is wrong."),
+    ] = None,
+    confidence_level: Annotated[
+        float, typer.Option("--confidence-level", "--confidence", help="How sure to be of that.")
+    ] = 0.9,
+    preset: options.Preset = None,
+    profile: options.Profile = None,
+    samples: options.Samples = None,
+    threshold: options.Threshold = None,
+    early_stop: Annotated[
+        bool, typer.Option("--early-stop", help="Fit for early stopping, within --samples.")
+    ] = False,
+    labeller: labelling.Label = None,
+    database: labelling.Database = None,
+    judge: labelling.JudgeModel = None,
+    seed: Annotated[int, typer.Option(min=0, help="Decides which rows are held out.")] = 0,
+    column: options.Column = None,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+) -> None:
+    """Fit the confidence to labelled records, and certify a threshold.
+
+    It uses every recorded sample unless --samples says fewer. If no threshold can be certified,
+    it writes nothing and exits with status 1.
+    """
+    from uqconf import calibration
+    from uqconf.evaluation.rows import usual_samples
+
+    if threshold is not None and max_error is not None:
+        raise ValueError("Give --threshold or --max-error, not both: --max-error chooses it.")
+    labelling.check_output(output, file)
+    label = labelling.labeller(labeller, database, judge)
+    estimator = options.estimator(preset, profile, threshold=threshold)
+    records = list(options.records(file, column, encoding, sheet))
+    fitted = calibration.fit(
+        records,
+        estimator,
+        max_error=max_error,
+        confidence_level=confidence_level,
+        labeller=label,
+        samples=samples or (None if profile else usual_samples(records, estimator)),
+        early_stop=early_stop or None,
+        seed=seed,
+    )
+    say(calibration.summary(fitted))
+    if output is None:
+        note("Nothing was saved. Add -o profile.json to keep this fit.")
+    else:
+        fitted.save(output)
+        note(f"Wrote {output}")

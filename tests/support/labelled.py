@@ -1,0 +1,42 @@
+"""Labelled records from a made-up model, which repeats itself more often when it is right."""
+
+import json
+from random import Random
+
+from uqconf import Estimator
+from uqconf.probes.sampling import Resample
+from uqconf.signals.agreement import Agreement
+
+CITIES = "Paris Lyon Oslo Bergen Quito Lima Cairo Accra Hanoi Osaka Perth Dakar".split()  # noqa: SIM905
+
+
+def plain(**options):
+    """An estimator that stays the same when the default preset changes."""
+    return Estimator(**{"probes": (Resample(),), "signals": (Agreement(),), **options})
+
+
+def labelled_rows(count, samples=5, seed=0, **fields):
+    rng, rows = Random(seed), []
+    for number in range(count):
+        knows = rng.betavariate(0.7, 0.45)
+        truth, *others = rng.sample(CITIES, 6)
+        answer, *drawn = (
+            truth if rng.random() < knows else rng.choice(others) for _ in range(samples + 1)
+        )
+        rows.append(
+            {
+                "id": f"q{number}",
+                "question": f"Where was meeting {number} held?",
+                "answer": answer,
+                "samples": drawn,
+                "references": [truth],
+                "correct": answer == truth,
+                **fields,
+            }
+        )
+    return rows
+
+
+def write_rows(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+    return path
