@@ -1,0 +1,47 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# `make demo QUESTION="..."` passes the question as text, whatever characters it holds.
+override QUESTION := $(value QUESTION)
+export QUESTION
+
+.PHONY: demo demo-llamaindex demo-threshold test lint
+
+demo: .venv/demo
+	$(BIN)/python examples/langchain_rag.py $${QUESTION:+"$$QUESTION"}
+
+demo-llamaindex: .venv/demo
+	$(BIN)/python examples/llamaindex_rag.py $${QUESTION:+"$$QUESTION"}
+
+demo-threshold: .venv/demo
+	$(BIN)/python examples/calibrate.py
+
+test: .venv/dev
+	$(BIN)/python -m pytest
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv/base:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --upgrade pip
+	$(BIN)/python -m pip install torch==2.13.0
+	touch $@
+
+.venv/demo: pyproject.toml .venv/base
+	$(BIN)/python -m pip install --editable ".[demo]"
+	touch $@
+
+# spaCy's English pipeline is not on PyPI. It comes from conda-forge where micromamba is at hand.
+.venv/dev: pyproject.toml .venv/base
+	$(BIN)/python -m pip install --editable ".[dev]"
+	if command -v micromamba > /dev/null; then \
+		rm -rf .venv/spacy && \
+		micromamba create -q -y -p "$(CURDIR)/.venv/spacy" -c conda-forge --no-deps spacy-model-en_core_web_sm && \
+		cp -R .venv/spacy/en_core_web_sm* "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')"; \
+	else \
+		$(BIN)/python -m spacy download en_core_web_sm; \
+	fi
+	touch $@ .venv/demo
