@@ -166,10 +166,10 @@ def test_a_chain_is_imported_from_the_current_folder(run, spec, request):
 
 
 def test_ask_shows_the_answer_and_what_disagreed(run, server):
-    code, out, _ = run("ask", "Who?", "--llm", "openai:m", "--context", "A tale.")
+    code, out, _ = run("ask", "Who?", "--llm", "openai:m", "--context", "Rollo beat Odo.")
     assert (code, out.splitlines()[:3]) == (0, ["Rollo", "", "Confidence: 0.20 (not calibrated)"])
     assert '"Odo" (4 times)' in out
-    assert "A tale." in server.requests[0].prompt
+    assert "Rollo beat Odo." in server.requests[0].prompt
 
 
 @pytest.mark.parametrize("form", [(), ("--json",)])
@@ -185,6 +185,14 @@ def test_a_models_text_cannot_drive_the_terminal(run, server, form):
     out = run("ask", "Who?", "--llm", "openai:m", "--show-samples", *form)[1]
     assert "[bold]Rollo" in out
     assert out.replace("\n", "").isprintable()
+
+
+def test_ask_leaves_out_the_sentences_that_a_profile_drops(run, server):
+    server.script = lambda r: "Rollo led the raiders." + ("" if r.temperature else " Odo wept.")
+    Estimator.preset("long-form", drop_below=0.5).save("p.json")
+    out = run("ask", "Tell the tale.", "--llm", "openai:m", "--profile", "p.json")[1]
+    assert out.startswith("Rollo led the raiders.\n")
+    assert "wept" not in out
 
 
 def test_a_providers_error_is_one_line(run, server):

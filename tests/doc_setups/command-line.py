@@ -1,5 +1,7 @@
 from pathlib import Path
 
+from dask.distributed import LocalCluster
+
 from support.providers import ProviderServer
 
 APP = """
@@ -16,7 +18,11 @@ def setup(monkeypatch):
     Path("myapp.py").write_text(APP)
     Path("questions.csv").write_text("question,reference\nWho led them?,Rollo\nWho lost?,Odo\n")
     Path("export.csv").write_text("Reply;Try A;Try B\nRollo;Rollo;Odo\n")
-    with ProviderServer(lambda request: f"Guess {request.number} {request.choice}") as server:
+    loopback = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
+    with (
+        ProviderServer(lambda request: f"Guess {request.number} {request.choice}") as server,
+        LocalCluster(n_workers=1, processes=False, **loopback) as cluster,
+    ):
         monkeypatch.setenv("OPENAI_BASE_URL", server.openai_url)
         monkeypatch.setenv("OPENAI_API_KEY", "key")
-        yield {}
+        yield {"scheduler_address": cluster.scheduler_address}

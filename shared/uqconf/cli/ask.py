@@ -11,7 +11,7 @@ from uqconf.cli import options, target
 from uqconf.cli.terminal import say
 from uqconf.confidence import Confidence
 from uqconf.files import json_line
-from uqconf.policy import ABSTENTION
+from uqconf.policy import Policy
 from uqconf.records.reader import read_questions
 
 
@@ -61,13 +61,13 @@ def ask(
         answer = answerer(estimator, input_key=input_key, adapter_options=extras, **answers)
     with target.users_code("The question was not answered"):
         confidence = answer(asked)
-    withheld = confidence.abstained and confidence.status != "refusal"
+    served = Policy().serve(confidence.answer or "", confidence, question, str)
+    withheld = served != confidence.answer and confidence.answer is not None
     if as_json:
         details = confidence.to_dict(samples=show_samples, answer=show_samples)
-        served = None if withheld else confidence.answer
         say(json_line({"answer": served, "confidence": details}).rstrip("\n"))
     else:
-        say(ABSTENTION if withheld else confidence.answer or "")
+        say(served)
         say(f"\n{_summary(confidence)}")
         say(confidence.reason if withheld and not show_samples else confidence.explain())
         if show_samples:

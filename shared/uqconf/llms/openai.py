@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import os
 import re
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -82,7 +82,8 @@ class OpenAILLM(LLM):
         options: dict[str, Any] = {"base_url": base_url, "api_key": api_key, **client_options}
         http = openai.DefaultHttpxClient(event_hooks={"request": [stop_retries]})
         self._completions = openai.OpenAI(http_client=http, **options).chat.completions
-        self._new_async_client = lambda: openai.AsyncOpenAI(**options)
+        # A closure, so that the key is not among the attributes that a debugger or a log shows.
+        self._new_async_client: Callable[[], AsyncOpenAI] = lambda: openai.AsyncOpenAI(**options)
         self._async_clients: dict[asyncio.AbstractEventLoop, AsyncOpenAI] = {}
         self._status_error = openai.APIStatusError
 

@@ -99,7 +99,7 @@ def _lines(path: str | PathLike[str], encoding: str | None) -> Generator[str, No
 
 
 def _text_rows(lines: Iterator[str], name: str, schema: Schema) -> Iterator[tuple[str, Any]]:
-    head = []
+    head: list[str] = []
     for line in lines:
         if _FENCE.fullmatch(line):
             return _text_rows(chain(head, ["\n"], _unfenced(lines)), name, schema)
