@@ -125,7 +125,7 @@ def _result(assessment: Assessment) -> EvaluationResult:
         contexts=list(assessment.answering.passages) if assessment.answering else None,
         response=confidence.answer,
         score=confidence.value,
-        passing=None if confidence.threshold is None else not confidence.abstained,
+        passing=not confidence.abstained if assessment.guard.estimator.guards else None,
         feedback=confidence.explain(),
         invalid_result=failed,
         invalid_reason=confidence.reason if failed else None,

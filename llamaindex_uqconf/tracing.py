@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from uqconf import Confidence
+from uqconf.policy import span_attributes
 
 
 class RequestSpan:
@@ -32,13 +33,4 @@ class RequestSpan:
         if self._trace is None:
             return
         span = self._span if self._span.is_recording() else self._trace.get_current_span()
-        span.set_attributes(attributes(confidence))
-
-
-def attributes(confidence: Confidence) -> dict[str, Any]:
-    data = confidence.to_dict()
-    names = ("value", "status", "abstained", "threshold", "calibrated", "calls", "tokens")
-    found = {f"confidence.{name}": data[name] for name in names}
-    found["langsmith.metadata.confidence_value"] = confidence.value
-    found["langsmith.metadata.confidence_abstained"] = confidence.abstained
-    return {name: value for name, value in found.items() if value is not None}
+        span.set_attributes(span_attributes(confidence))

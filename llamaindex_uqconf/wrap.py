@@ -74,5 +74,7 @@ def with_confidence(
         else:
             kind = ConfidenceQueryEngine
     estimator = choose_estimator(estimator, threshold, samples)
+    if kind is ConfidenceSQLQueryEngine and estimator.drop_below is not None:
+        raise ValueError("drop_below removes sentences, and a query has none. Use a threshold.")
     policy = Policy(on_abstain, on_confidence, on_failure, enforce, when)
     return cast(Engine, kind(engine, Guard(estimator, policy, llm, confidence_key, envelope)))

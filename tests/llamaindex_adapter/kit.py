@@ -15,6 +15,7 @@ from llama_index.core.retrievers import BaseRetriever
 from llama_index.core.schema import NodeWithScore, TextNode
 
 from llamaindex_uqconf.testing import ScriptedLLM
+from uqconf import Estimator
 from uqconf.probes.base import Probe
 
 QUESTION = "Who led the raiders?"
@@ -41,6 +42,14 @@ class Shelf(BaseRetriever):
 
 def engine_of(llm, shelf=None, **options):
     return RetrieverQueryEngine.from_args(shelf or Shelf(), llm=llm, **options)
+
+
+FIRM = "Rollo led the raiders up the Seine."
+TRIMMING = Estimator.preset("long-form", drop_below=0.5)
+
+
+def rambling():
+    return ScriptedLLM(f"{FIRM} He owned nine white horses.", FIRM)
 
 
 def sure(**fields):

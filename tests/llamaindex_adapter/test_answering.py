@@ -27,6 +27,14 @@ def test_the_context_is_what_the_model_sees_of_each_node():
     assert confidence.evidence.context == ("author: Dudo\n\nHe led them.",)
 
 
+@pytest.mark.parametrize("shown", [True, False])
+def test_a_name_in_the_metadata_supports_an_answer_only_if_the_model_saw_it(shown):
+    shelf = Shelf(["The raiders sailed up the Seine."], leader="Rollo")
+    shelf.nodes[0].node.excluded_llm_metadata_keys = [] if shown else ["leader"]
+    confidence = get_confidence(with_confidence(engine_of(sure(), shelf)).query(QUESTION))
+    assert (confidence.value == 1) is shown
+
+
 def test_nodes_that_the_model_never_sees_are_not_context():
     engine = with_confidence(engine_of(sure(), response_mode="generation"))
     assert get_confidence(engine.query(QUESTION)).evidence.context == ()

@@ -8,7 +8,16 @@ from llama_index.core.chat_engine.types import AgentChatResponse, StreamingAgent
 from llama_index.core.llms import ChatMessage
 from llama_index.core.memory import ChatMemoryBuffer
 
-from llamaindex_adapter.kit import QUESTION, Shelf, engine_of, sure, unsure
+from llamaindex_adapter.kit import (
+    FIRM,
+    QUESTION,
+    TRIMMING,
+    Shelf,
+    engine_of,
+    rambling,
+    sure,
+    unsure,
+)
 from llamaindex_uqconf import get_confidence, with_confidence
 from llamaindex_uqconf.testing import ScriptedLLM
 from uqconf import LowConfidenceError
@@ -83,6 +92,13 @@ def test_memory_holds_what_on_abstain_served(chat_of, replacement, kept):
     engine = with_confidence(chat_of(unsure()), threshold=0.5, on_abstain=lambda *_: replacement)
     engine.chat(QUESTION)
     assert said(engine)[1:] == [("assistant", kept)]
+
+
+async def test_a_dropped_sentence_is_not_remembered(chat_of):
+    engine = with_confidence(chat_of(rambling()), TRIMMING)
+    response, text = await say(engine, "stream_chat")
+    assert (text, said(engine)[1]) == (FIRM, ("assistant", FIRM))
+    assert "horses" not in repr(response)
 
 
 def test_samples_see_the_history_that_the_answer_saw(chat_of):

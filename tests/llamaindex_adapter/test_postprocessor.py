@@ -10,13 +10,16 @@ from llama_index.core.query_engine import CitationQueryEngine
 from llama_index.core.schema import MetadataMode
 
 from llamaindex_adapter.kit import (
+    FIRM,
     KEY,
     QUESTION,
     TEXTS,
+    TRIMMING,
     Shelf,
     ask,
     client,
     engine_of,
+    rambling,
     sure,
     tokens_of,
     unsure,
@@ -111,6 +114,10 @@ def test_paired_on_abstain_gets_the_response():
     assert str(engine.query(QUESTION)) == "Maybe Rollo"
     with pytest.raises(TypeError, match="text or a response, not int"):
         paired(unsure(), threshold=0.5, on_abstain=lambda *_: 7).query(QUESTION)
+
+
+def test_paired_it_drops_weak_sentences():
+    assert str(paired(rambling(), estimator=TRIMMING).query(QUESTION)) == FIRM
 
 
 def test_paired_when_is_asked_once_and_can_skip():

@@ -6,6 +6,7 @@ from llama_index.core.query_engine import NLSQLTableQueryEngine
 from llamaindex_adapter.kit import ask, tokens_of
 from llamaindex_uqconf import get_confidence, with_confidence
 from llamaindex_uqconf.testing import ScriptedLLM
+from uqconf import Estimator
 from uqconf.policy import ABSTENTION
 
 COUNT = "SELECT count(*) FROM ships"
@@ -78,6 +79,12 @@ async def test_an_engine_that_only_writes_sql_is_scored(fleet, asynchronous):
     engine = fleet.engine(ScriptedLLM(COUNT), sql_only=True, synthesize_response=False)
     response = await ask(with_confidence(engine, threshold=0.9), asynchronous)
     assert (str(response), get_confidence(response).value, fleet.ran) == (COUNT, 1, [])
+
+
+def test_dropping_sentences_from_a_query_is_refused(fleet):
+    estimator = Estimator.preset("long-form", drop_below=0.5)
+    with pytest.raises(ValueError, match="drop_below"):
+        with_confidence(fleet.engine(ScriptedLLM(COUNT)), estimator)
 
 
 def test_a_query_whose_samples_failed_runs_only_if_asked_to(fleet):
