@@ -85,9 +85,10 @@ def carrying(output: T, confidence: Confidence) -> T:
             return made  # type: ignore[no-any-return]
     except TypeError:
         pass
+    kind: Any
     for kind in (_Text, _Dict, _List):
         if isinstance(output, kind.plain) and not hasattr(type(output), "__members__"):
-            made = kind(output)  # type: ignore[call-overload]
+            made = kind(output)
             made.confidence = confidence
             return made  # type: ignore[no-any-return]
     return output

@@ -215,7 +215,7 @@ def _configs(count: int, callbacks: Callbacks, kwargs: dict[str, Any]) -> list[R
     """Take `generate`'s own arguments out of `kwargs`. Only the first run gets the id."""
     shared: Any = {name: kwargs.pop(name, None) for name in ("tags", "metadata", "run_name")}
     ids = [kwargs.pop("run_id", None), *[None] * count]
-    return [{**shared, "callbacks": callbacks, "run_id": run_id} for run_id in ids[:count]]
+    return [shared | {"callbacks": callbacks, "run_id": run_id} for run_id in ids[:count]]
 
 
 def _result(messages: Sequence[AIMessage]) -> LLMResult:

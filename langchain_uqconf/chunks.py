@@ -66,7 +66,7 @@ class Chunks:
         if isinstance(output, str):
             return last_text_chunk(output, confidence)
         if isinstance(output, AIMessageChunk):
-            empty = AIMessageChunk(output.content[:0], id=output.id, chunk_position="last")
+            empty = AIMessageChunk(content=output.content[:0], id=output.id, chunk_position="last")
             return carrying(empty, confidence)
         return carrying([], confidence)
 
@@ -90,7 +90,7 @@ def _message_chunk(message: AIMessage) -> AIMessageChunk:
     calls = [(call, json.dumps(call["args"], default=str)) for call in message.tool_calls]
     invalid = [(call, call["args"]) for call in message.invalid_tool_calls]
     return AIMessageChunk(
-        message.content,
+        content=message.content,
         id=message.id,
         name=message.name,
         additional_kwargs=message.additional_kwargs,

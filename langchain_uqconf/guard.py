@@ -47,8 +47,9 @@ class Guard:
         self.holds = self.scores and options.may_withhold
         self._input, self._config, self._beside = input, config, beside
         given = config.get("callbacks")
-        is_manager = isinstance(given, BaseCallbackManager)
-        self._callbacks: Any = given if is_manager else get_callback_manager_for_config(config)
+        if not isinstance(given, BaseCallbackManager):
+            given = get_callback_manager_for_config(config)
+        self._callbacks = given
         self._loop = asyncio.get_running_loop() if asynchronous else None
         self._refused: str | None = None
         self.capture = Capture(self._on_call)

@@ -29,12 +29,13 @@ def question_of(input: Any, call: ModelCall, locator: Locator | None) -> str:
     if isinstance(input, Mapping):
         texts = [v for k, v in input.items() if isinstance(v, str) and k not in _CONTEXT_KEYS]
         named = (input[key] for key in _QUESTION_KEYS if input.get(key))
-        asked = next(named, texts[0] if len(texts) == 1 else call.input)
-    question = _question_text(asked) or _question_text(call.input)
+        asked = next(named, texts[0] if len(texts) == 1 else None)
+    question, sent = _question_text(asked), _question_text(call.input)
+    if question and (question != sent or call.documents):
+        return question
     # The core discounts words that repeat the question. If a rendered prompt passed for the
     # question, that would be every word of its context, and with them the answer.
-    whole_prompt = question == _question_text(call.input) and not call.documents
-    return _asked_in(question) if whole_prompt else question
+    return _asked_in(sent)
 
 
 def context_of(input: Any, call: ModelCall, locator: Locator | None) -> list[str]:

@@ -52,6 +52,12 @@ def pipeline_of(model: object) -> Any:
 
 def prepare(model: Model, kwargs: Mapping[str, Any], request: Request, n: int = 1) -> Prepared:
     """Set up one request. The model and the arguments given are not changed."""
+    if family(model) == "gemini-completions":
+        # Its own fields were read once, to build the chat model that makes its calls.
+        inner = prepare(getattr(model, "client", model), kwargs, request)
+        return inner._replace(
+            model=model.model_copy(update={"client": inner.model, "cache": False})
+        )
     if request.role != "sample":
         kwargs = {name: kwargs[name] for name in ("model", "pipeline_kwargs") if name in kwargs}
     settings = Settings(model, kwargs)
@@ -59,7 +65,8 @@ def prepare(model: Model, kwargs: Mapping[str, Any], request: Request, n: int = 
         settings.clear(*_FORMATS, "tool_choice")
     settings.clear("seed", "random_seed", "stream", "stream_options")
     for name, value in (("cache", False), ("disable_streaming", True), ("streaming", False)):
-        settings.set(name, value)
+        if name in type(model).model_fields:
+            settings.fields[name] = value
     for name in ("n", "candidate_count"):
         if settings.get(name) not in (None, 1):
             settings.set(name, 1)
@@ -202,4 +209,5 @@ def _set_timeout(settings: Settings, seconds: float, kind: str) -> None:
         return
     own = map(settings.get, ("timeout", "request_timeout", "default_request_timeout"))
     shortest = min([seconds, *(t for t in own if isinstance(t, int | float) and t > 0)])
-    settings.kwargs["timeout"] = shortest
+    # Gemini's client passes the timeout on to the server, which rejects one under 10 seconds.
+    settings.kwargs["timeout"] = max(shortest, 10) if kind == "gemini" else shortest

@@ -84,7 +84,7 @@ class Sampler(LLM):
             with self._turn(), set_config_context(config) as context:
                 if self.closed:
                     return [Reply(error="cancelled")] * len(requests)
-                result = context.run(generate, [input], **config, **prepared.kwargs)
+                result = context.run(generate, [input], **{**config, **prepared.kwargs})
         except Exception as error:
             return self._after(error, requests) or self.draw_many(requests[:1])
         return self._replies(result, input, prepared.temperature)[: len(requests)]
@@ -112,7 +112,7 @@ class Sampler(LLM):
             prepared.kwargs["stop"] = self._call.stop
             input = self._call.rewritten(request.prompt)
         elif isinstance(self._model, BaseChatModel):
-            input = convert_to_messages([tuple(m) for m in request.prompt.messages])
+            input = convert_to_messages([(m.role, m.text) for m in request.prompt.messages])
         callbacks = self._callbacks.copy()
         if len(requests) > 1:
             callbacks.handlers.insert(0, _CountOnce())

@@ -142,7 +142,8 @@ class ScriptedChatModel(BaseChatModel):
             "usage_metadata": line.usage_metadata or usage,
             "response_metadata": {"model_name": self.model_name, **line.response_metadata},
         }
-        return line.model_copy(update=update, deep=True)
+        message: AIMessage = line.model_copy(update=update, deep=True)
+        return message
 
 
 def _chunks(result: ChatResult) -> Iterator[ChatGenerationChunk]:
@@ -150,13 +151,13 @@ def _chunks(result: ChatResult) -> Iterator[ChatGenerationChunk]:
     message: Any = result.generations[0].message
     text = isinstance(message.content, str)
     for piece in re.findall(r"\s*\S+|\s+", message.content) if text else [message.content]:
-        yield ChatGenerationChunk(message=AIMessageChunk(piece))
+        yield ChatGenerationChunk(message=AIMessageChunk(content=piece))
     calls = [
         tool_call_chunk(name=call["name"], args=json.dumps(call["args"]), id=call["id"], index=i)
         for i, call in enumerate(message.tool_calls)
     ]
     last = AIMessageChunk(
-        message.content[:0],
+        content=message.content[:0],
         tool_call_chunks=calls,
         additional_kwargs=message.additional_kwargs,
         response_metadata=message.response_metadata,

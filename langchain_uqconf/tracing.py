@@ -11,12 +11,14 @@ from langchain_uqconf import feedback, internals
 from langchain_uqconf.options import Feedback
 from uqconf import Confidence
 from uqconf.calls import describe, logger
+from uqconf.policy import span_attributes
 
 
 def record(confidence: Confidence, callbacks: BaseCallbackManager, post: Feedback) -> None:
     """Write to the parent run of `callbacks`. A fault in tracing never fails the request."""
     try:
-        _to_span(confidence, callbacks)
+        if (span := _span(callbacks)) is not None and span.is_recording():
+            span.set_attributes(span_attributes(confidence))
         runs = internals.traced_runs(callbacks, callbacks.parent_run_id)
         for run in runs:
             # The flat keys are for filters. The trace's root gets them too, being what is listed.
@@ -30,19 +32,6 @@ def record(confidence: Confidence, callbacks: BaseCallbackManager, post: Feedbac
             feedback.post(runs[-1], confidence, extend_retention=post == "extend_retention")
     except Exception as error:
         logger.warning("The confidence could not be traced: %s", describe(error))
-
-
-def _to_span(confidence: Confidence, callbacks: BaseCallbackManager) -> None:
-    span = _span(callbacks)
-    if span is None or not span.is_recording():
-        return
-    data = confidence.to_dict()
-    names = ("value", "status", "abstained", "threshold", "calibrated", "calls", "tokens")
-    attributes = {f"confidence.{name}": data[name] for name in names}
-    # LangSmith reads these as metadata, when the spans are exported to it.
-    attributes["langsmith.metadata.confidence_value"] = confidence.value
-    attributes["langsmith.metadata.confidence_abstained"] = confidence.abstained
-    span.set_attributes({name: value for name, value in attributes.items() if value is not None})
 
 
 def _span(callbacks: BaseCallbackManager) -> Any:

@@ -19,6 +19,7 @@ from langchain_core.runnables import (
     RunnableBranch,
     RunnableLambda,
     RunnableParallel,
+    RunnablePassthrough,
 )
 from langchain_openai import OpenAI
 
@@ -28,6 +29,7 @@ from langchain_adapter.chains import (
     PROMPT,
     QUESTION,
     Library,
+    joined,
     plain,
     rag,
     samples_of,
@@ -265,6 +267,13 @@ def test_only_what_the_outer_retriever_kept_is_context():
 def test_a_rendered_prompt_does_not_pass_for_the_question(prompt, question):
     message = ChatWithConfidence(sure(), samples=1).invoke(prompt)
     assert get_confidence(message).evidence.question == question
+
+
+def test_nor_when_the_input_does_not_say_which_key_asks():
+    context = (lambda input: input["ask"]) | Library() | joined
+    prompt = ChatPromptTemplate.from_template("{tone}\n{context}\n{ask}")
+    chain = RunnablePassthrough.assign(context=context) | prompt | sure()
+    assert evidence(chain, {"tone": "Be brief.", "ask": QUESTION}).question == QUESTION
 
 
 class Shout(Probe):

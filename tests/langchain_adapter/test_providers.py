@@ -88,6 +88,33 @@ def test_ollamas_other_options_survive_for_chat_and_for_completion(server):
         assert settings(sample(server, model)[0]) == {"num_ctx": 99, "temperature": 1}
 
 
+def test_geminis_completion_model_is_heated_through_the_chat_model_inside_it(server):
+    from langchain_google_genai import GoogleGenerativeAI
+
+    model = GoogleGenerativeAI(model="gemini-2.0-flash", base_url=server.url, api_key="k", **GREEDY)
+    request, confidence = sample(server, model, temperature=0.9)
+    assert (request.temperature, settings(request).get("seed")) == (0.9, None)
+    assert (model.client.temperature, confidence.evidence.llm) == (0, "gemini-2.0-flash")
+
+
+@pytest.mark.parametrize(
+    ("provider", "own", "deadline", "sent"),
+    [
+        ("openai", None, 50, 50),
+        ("openai", 7, 50, 7),
+        ("anthropic", 7, 50, 7),
+        ("gemini", None, 3, 10),
+    ],
+)
+def test_a_sample_times_out_at_the_deadline_or_at_the_models_own(
+    provider, own, deadline, sent, server
+):
+    request = Request(Prompt.of(QUESTION), timeout=deadline)
+    assert providers.prepare(client(provider, server, timeout=own), {}, request).kwargs == {
+        "timeout": sent
+    }
+
+
 @pytest.mark.parametrize(("provider", "hottest"), [("openai", 2), ("anthropic", 1), ("gemini", 2)])
 def test_temperature_keeps_to_the_providers_range(provider, hottest, server):
     request, confidence = sample(server, client(provider, server), temperature=9)

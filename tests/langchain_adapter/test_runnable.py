@@ -12,7 +12,7 @@ from langchain_core.runnables import RunnableLambda, RunnableParallel, RunnableP
 from langchain_adapter.chains import PASSAGES, QUESTION, Library, plain, rag, sure, unsure
 from langchain_uqconf import ChatWithConfidence, ConfidenceRunnable, get_confidence, with_confidence
 from langchain_uqconf.testing import ScriptedChatModel
-from uqconf import LowConfidenceError, NoConfidenceError
+from uqconf import Estimator, LowConfidenceError, NoConfidenceError
 from uqconf.policy import ABSTENTION
 
 
@@ -181,6 +181,18 @@ async def test_shadow_mode_records_the_decision_and_serves(run):
     )
     assert await run(guarded, QUESTION) == "It was Rollo."
     assert [(c.abstained, len(c.evidence.samples)) for c in seen] == [(True, 5)]
+
+
+@pytest.mark.parametrize("parse", [True, False])
+async def test_weak_sentences_are_dropped_before_anything_is_released(parse, run):
+    kept = "Rollo led the raiders."
+    model = ScriptedChatModel(f"{kept} His horse was called Koen.", samples=kept)
+    guarded = with_confidence(
+        rag(model, parse=parse), Estimator.preset("long-form", drop_below=0.5)
+    )
+    output = await run(guarded, QUESTION)
+    assert getattr(output, "content", output) == kept and "Koen" not in repr(output)
+    assert [part.dropped for part in get_confidence(output).parts] == [False, True]
 
 
 async def test_when_skips_scoring(run):
