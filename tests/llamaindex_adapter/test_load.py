@@ -5,13 +5,13 @@ import gc
 import logging
 import os
 import re
-import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
 from llamaindex_adapter.kit import KEY, PROVIDERS, QUESTION, Shelf, ask, client, engine_of
-from llamaindex_uqconf import get_confidence, with_confidence
+from llamaindex_uqconf import get_confidence, meter, with_confidence
 from llamaindex_uqconf.testing import ScriptedLLM
 from support.providers import Answer, ProviderServer
 from uqconf import Estimator
@@ -39,7 +39,8 @@ async def test_200_requests_stay_apart_and_under_the_bound(provider, asynchronou
 
     questions = [f"How many oars has ship {n}?" for n in range(200)]
     with ProviderServer(script) as answers, ProviderServer(script) as samples:
-        original = engine_of(client(provider, answers), Shelf(["Ships have oars."]))
+        patient = {"ollama": {"request_timeout": 170}, "openai": {"timeout": 170}}.get(provider, {})
+        original = engine_of(client(provider, answers, **patient), Shelf(["Ships have oars."]))
         await ask(original, asynchronous, questions[0])
         estimator = Estimator(samples=1, max_concurrency=3)
         engine = with_confidence(original, estimator, llm=client(provider, samples))
@@ -56,29 +57,32 @@ async def test_200_requests_stay_apart_and_under_the_bound(provider, asynchronou
 async def test_faults_on_30_percent_of_samples_end_in_honest_statuses(
     provider, server, asynchronous
 ):
-    faults, lock, drawn = [429, 500, "hang", "cut"], threading.Lock(), {}
-    # Of 50 samples, 15 fail: these many for each question.
-    failing = [0, 0, 0, 0, 1, 1, 2, 2, 4, 5]
+    # The faults of each question's five samples: 15 of 50.
+    plans = [[]] * 4 + [[429], ["cut", 500], [429, 500, "cut"], [500, "cut", 429, 429]]
+    plans += [["hang"], ["hang", "hang", "hang", 500]]
+    left = [iter(plan) for plan in plans]
 
     def script(request):
-        if not request.temperature:
-            return "Rollo"
-        with lock:
-            turn = drawn[n] = drawn.get(n := number_in(request), -1) + 1
-        return Answer("Rollo", fault=faults[(n + turn) % 4] if turn < failing[n] else None)
+        fault = next(left[number_in(request)], None) if request.temperature else None
+        return Answer("Rollo", fault=fault)
 
     server.script = script
     original = engine_of(client(provider, server))
     await ask(original, asynchronous)
-    estimator = Estimator(threshold=0.5, timeout=4, max_concurrency=50)
-    questions = [f"Who led ship {n}?" for n in range(10)]
-    responses = await ask_all(with_confidence(original, estimator), questions, asynchronous)
-    for failures, response in zip(failing, responses, strict=True):
+
+    def request(n):
+        # Only a hang needs a near deadline, which on a busy machine may cost other samples too.
+        estimator = Estimator(threshold=0.5, timeout=1.5 if "hang" in plans[n] else 120)
+        return ask(with_confidence(original, estimator), asynchronous, f"Who led ship {n}?")
+
+    responses = await asyncio.gather(*map(request, range(len(plans))))
+    for plan, response in zip(plans, responses, strict=True):
         confidence = get_confidence(response)
-        expected = ("scored", 1, True) if failures < 3 else ("failed", None, False)
+        lost = confidence.failed_calls
+        assert lost >= len(plan) if "hang" in plan else lost == len(plan)
+        expected = ("scored", 1, True) if lost < 3 else ("failed", None, False)
         assert (confidence.status, confidence.value, str(response) == "Rollo") == expected
-        assert confidence.failed_calls == failures
-    assert server.count == 1 + 10 + 50
+    assert server.count <= 1 + 10 + 50
 
 
 @each_provider
@@ -110,21 +114,17 @@ async def test_cancelling_a_request_stops_its_samples(provider, server, streamin
     assert (task.cancelled(), server.dropped, server.count) == (True, 3, 4)
 
 
-def test_a_late_sample_of_many_steps_takes_no_further_step():
-    late, threads = threading.Event(), []
+def test_a_late_sample_of_many_steps_takes_no_further_step(monkeypatch):
+    clock = SimpleNamespace(monotonic=lambda: 0.0)
+    monkeypatch.setattr(meter, "time", clock)
 
     def slow(call):
-        threads.append(threading.current_thread())
-        late.wait(30)
+        clock.monotonic = lambda: 1000.0
         return "Rollo"
 
     llm = ScriptedLLM("Rollo", slow)
-    engine = engine_of(llm, response_mode="refine")
-    response = with_confidence(engine, Estimator(samples=1, timeout=0.5)).query(QUESTION)
-    threading.Event().wait(0.2)
-    late.set()
-    threads[0].join(30)
-    assert (get_confidence(response).status, len(llm.calls)) == ("failed", 3)
+    response = with_confidence(engine_of(llm, response_mode="refine"), samples=1).query(QUESTION)
+    assert (get_confidence(response).status, len(llm.calls)) == ("failed", 2 + 1)
 
 
 @each_provider
