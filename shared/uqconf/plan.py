@@ -96,7 +96,7 @@ class Plan:
         return measure(self._estimator, self.evidence, self._cache)
 
     def _deal(self) -> list[Request]:
-        """Share the samples among the probes. One that cannot apply leaves its share to the rest."""
+        """Share the samples among the probes that can apply."""
         estimator = self._estimator
         probes = list(estimator.probes)
         requests: dict[Probe, list[Request]] = {}

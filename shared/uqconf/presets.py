@@ -1,4 +1,4 @@
-"""The named Estimators. Each function returns an Estimator's settings, and takes its own options."""
+"""The named Estimators. Each function takes a preset's own options, and returns settings."""
 
 from __future__ import annotations
 

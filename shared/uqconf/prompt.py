@@ -96,13 +96,24 @@ class Prompt:
         spans = [self.question_span, *self.context_spans]
         texts = [message.text for message in self.messages]
         shifts = [0] * len(texts)
+        # For each text, the forms that it may be in. One passage that needed escaping shows
+        # that its plain-looking neighbours are escaped too.
+        fits = [
+            {
+                n
+                for n, form in enumerate(_forms(text))
+                if s and form == texts[s.message][s.start : s.end]
+            }
+            for text, s in zip(old, spans, strict=True)
+        ]
+        shared = set().union(*fits[1:]).intersection(*filter(None, fits[1:]))
         for span, index in sorted((s, i) for i, s in enumerate(spans) if s is not None):
             at = span.message
             start, end = span.start + shifts[at], span.end + shifts[at]
             shown = texts[at][start:end]
             if new[index] != old[index]:
-                forms = zip(_forms(old[index]), _forms(new[index]), strict=True)
-                shown = next(after for before, after in forms if before == shown)
+                form = min((index and shared & fits[index]) or fits[index])
+                shown = list(_forms(new[index]))[form]
             texts[at] = texts[at][:start] + shown + texts[at][end:]
             shifts[at] += len(shown) - (end - start)
             spans[index] = Span(at, start, start + len(shown))

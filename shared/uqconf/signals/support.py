@@ -100,7 +100,7 @@ class EntailedSupport(Support):
 def _grounds(case: Case) -> Grounds:
     if case.value is None:
         return Grounds(case.answer, case.question, case.context)
-    # Labels, flags and scores in a structure are not claims about the context; its answer and prose are.
+    # Of a structure, the answer and the prose are claims; labels, flags and scores are not.
     found = leaves(case.value)
     said = [
         str(value)

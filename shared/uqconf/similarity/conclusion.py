@@ -18,10 +18,10 @@ _REWORDED = 0.95
 _BOXED = re.compile(r"\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}|<answer>(.{1,500}?)</answer>", re.DOTALL)
 _ANNOUNCED = re.compile(
     r"(?:\b(?:answer|option|choice|conclusion|result|respuesta|réponse|antwort|resposta)\**"
-    r"(?: (?:is|es|est|ist|é|lautet)\b ?:?| ?:)|答案[是为:：]|^####|^A:)[\s*]*(?=([^\n]{1,500}))",
+    r"(?: (?:is|es|est|ist|é|lautet)\b ?:?| ?:)|答案[是为:：]|^####|(?:^|(?<=[.!?] ))A:)[\s*]*(?=([^\n]{1,500}))",
     re.IGNORECASE | re.MULTILINE,
 )
-_LETTER = re.compile(r"(?:[Oo]ption |[Cc]hoice )?(?:\(([A-Ja-j])\)|([A-J])(?:[.):,]|$))")
+_LETTER = re.compile(r"(?:[Oo]ption |[Cc]hoice )?(?:\(([A-Ja-j])\)|([A-J])(?:[.),]|$))")
 _FRACTION = re.compile(r"\\[dt]?frac\{([^{}]*)\}\{([^{}]*)\}")
 _MARKUP = re.compile(r"\\text|\\[()\[\]]|[*{}\\]|\$(?=[^$]*\$\W*$)|\$(?=\W*$)")
 _LAST_STEP = re.compile(r".*(?:=|\b(?:so|therefore|thus|hence)\b,?)", re.IGNORECASE)
@@ -57,13 +57,12 @@ def conclusion(reply: str) -> str:
     else:
         said = [s for s in sentences(reply) if not _PLEASANTRY.match(s)] or [reply]
         opening = re.split("[.,!:]", said[0], maxsplit=1)[0].strip("* ").lower()
-        closing = said[-1][-500:]
         if opening in in_any("yes") | in_any("no"):
             return opening
-        text = closing
+        text = said[-1][-500:]
     text = _MARKUP.sub("", _FRACTION.sub(r"\1/\2", text)).strip()
     if letter := _LETTER.match(text):
-        return f"option {(letter[1] or letter[2]).upper()}"
+        return (letter[1] or letter[2]).upper()
     text = next(iter(sentences(text)), text)
     for lead in (_LAST_STEP, _STATED_VALUE):
         match = lead.match(text)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import dropwhile, pairwise, takewhile
 
 from uqconf.similarity.base import Similarity
 from uqconf.text.claim import Claim, asked, claim
@@ -15,6 +16,7 @@ CLASH = 0.1
 
 _CONTAINED = 0.8
 _SAME_VERDICT = 0.9
+_SAME_LEAD = 0.7
 _OTHER_NAMES = 0.5
 _OTHER_WORDS = 0.8
 WEIGHTS = {"name": 1.0, "number": 1.0, "word": 0.4}
@@ -47,8 +49,9 @@ def judge(a: str, b: str, question: str) -> tuple[float, bool]:
         return 1.0, False
     language = language_of(a, b, question)
     x, y = claim(a, question, language), claim(b, question, language)
-    overlap = _overlap(x, y, language)
-    verdicts = _verdicts(x, y, asked(question, language).polar)
+    given = asked(question, language)
+    overlap = _overlap(x, y, language, given.asks_name)
+    verdicts = _verdicts(x, y, given.polar)
     differ = verdicts is not None and verdicts[0] != verdicts[1]
     if differ or _numbers_clash(x, y) or _words_clash(x, y, language):
         return CLASH * overlap, True
@@ -60,7 +63,7 @@ def judge(a: str, b: str, question: str) -> tuple[float, bool]:
     return overlap, False
 
 
-def _overlap(x: Claim, y: Claim, language: Language) -> float:
+def _overlap(x: Claim, y: Claim, language: Language, asks_name: bool) -> float:
     if x.novel and y.novel:
         a, b = x.novel, y.novel
     elif x.content and y.content:
@@ -89,9 +92,41 @@ def _overlap(x: Claim, y: Claim, language: Language) -> float:
     common = _weight(shared, a, b)
     contained = common / (common + min(_weight(only_a, a), _weight(only_b, b)))
     value = contained * (_CONTAINED + (1 - _CONTAINED) * jaccard)
-    if only_a and only_b:
-        value *= _OTHER_NAMES if _other_names(a, b) else _OTHER_WORDS
-    return value
+    if _only_in_passing(x, shared) or _only_in_passing(y, shared):
+        return value * _OTHER_NAMES
+    if not (only_a and only_b):
+        return value
+    if _one_word_replaced(x.words, y.words):
+        return value * _OTHER_NAMES
+    value *= _OTHER_NAMES if _other_names(a, b) else _OTHER_WORDS
+    same_lead = asks_name and (lead := _lead_name(x)) and lead == _lead_name(y)
+    return max(value, _SAME_LEAD) if same_lead else value
+
+
+def _lead_name(side: Claim) -> list[str]:
+    """The name that an answer gives first, if it stands complete: not "Rollo's brother"."""
+    rest = list(dropwhile(lambda word: word.key not in side.novel, side.words))
+    name = list(takewhile(lambda word: word.kind == "name" and word.key in side.novel, rest))
+    after = rest[len(name) : len(name) + 2]
+    if not after or after[0].kind == "stop" or "clause_breaks" in (word.kind for word in after):
+        return [word.key for word in name]
+    echoes = after[0].kind in CONTENT and after[0].key not in side.novel
+    return [word.key for word in name] if echoes else []
+
+
+def _only_in_passing(side: Claim, shared: Collection[str]) -> bool:
+    """Whether the shared words come only after another name and a "but", "who" or "although"."""
+    main = list(takewhile(lambda word: word.kind != "clause_breaks", side.words))
+    return (
+        len(main) < len(side.words)
+        and any(word.kind == "name" and word.key in side.novel for word in main)
+        and not any(word.key in shared for word in main)
+    )
+
+
+def _one_word_replaced(a: Sequence[Word], b: Sequence[Word]) -> bool:
+    """Where all else is the same, the one word that differs is likely to be the answer."""
+    return len(a) == len(b) and sum(x.key != y.key for x, y in zip(a, b, strict=True)) == 1
 
 
 def _weight(
@@ -111,7 +146,7 @@ def _rejoined(
     own: dict[str, str], found: Sequence[Word], other: Mapping[str, str]
 ) -> dict[str, str]:
     """Read "Spider Man" as one word where the other answer has "Spiderman"."""
-    for first, second in zip(found, found[1:], strict=False):
+    for first, second in pairwise(found):
         joined = first.folded + second.key
         if joined in other and joined not in own and other[joined] != "number":
             own = {k: kind for k, kind in own.items() if k not in (first.key, second.key)}
@@ -120,7 +155,7 @@ def _rejoined(
 
 
 def _before(shared: Collection[str], side: Claim, only: Collection[str]) -> list[str]:
-    pairs = zip(side.words, side.words[1:], strict=False)
+    pairs = pairwise(side.words)
     return [w.folded for w, after in pairs if w.key in only and after.key in shared] if only else []
 
 
@@ -153,14 +188,17 @@ def _stance(side: Claim) -> bool | None:
 
 
 def _numbers_clash(x: Claim, y: Claim) -> bool:
-    if _has_own("number", x.novel, y.content) and _has_own("number", y.content, x.content):
-        if _has_own("number", y.novel, x.content) or "number" not in y.novel.values():
-            return True
-    elif _has_own("number", y.novel, x.content) and _has_own("number", x.content, y.content):
-        if "number" not in x.novel.values():
-            return True
-    elif not (x.novel or y.novel):
-        if _has_own("number", x.content, y.content) and _has_own("number", y.content, x.content):
+    """Whether each has a number that the other lacks, or they count one thing differently."""
+    # A number from the question counts only in an answer that has no number of its own.
+    a, b = (c.novel if "number" in c.novel.values() else c.content for c in (x, y))
+    # Two answers that quote different numbers of the question and then agree do not clash.
+    asserted = a is x.novel or b is y.novel or not (x.novel or y.novel)
+    if asserted and _has_own("number", a, y.content) and _has_own("number", b, x.content):
+        return True
+    for one, other in ((x, y), (y, x)):
+        if any(
+            len(other.content.keys() & numbers) == 1 < len(numbers) for numbers in one.quantities
+        ):
             return True
     return any(x.counts[key].isdisjoint(y.counts[key]) for key in x.counts.keys() & y.counts.keys())
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import takewhile
+from dataclasses import dataclass, field
+from itertools import pairwise, takewhile
 
-from uqconf.text.language import Language, fold, in_any, normalise, unspaced
+from uqconf.text.language import Language, fold, in_any, mentions, normalise, unspaced
 from uqconf.text.refusal import without_hedges
 from uqconf.text.words import CONTENT, Word, cached_if_short, words
 
@@ -21,6 +21,7 @@ class Question:
     stems: frozenset[str]
     options: tuple[frozenset[str], frozenset[str]] | None
     polar: bool
+    asks_name: bool
 
 
 @dataclass(slots=True)
@@ -34,6 +35,7 @@ class Claim:
         listed: the content words that "and" or "or" joins.
         stance: True for yes, False for no.
         choice: which of the question's two options was picked.
+        quantities: numbers that belong together: "1 hour and 45 minutes", "40 to 45".
     """
 
     words: tuple[Word, ...]
@@ -46,6 +48,7 @@ class Claim:
     negated: bool
     stance: bool | None
     choice: int | None
+    quantities: list[set[str]] = field(default_factory=list)
 
 
 @cached_if_short
@@ -61,6 +64,7 @@ def asked(question: str, language: Language) -> Question:
         frozenset(language.stem(word.folded) for word in content),
         options,
         polar and options is None,
+        mentions(" ".join(question.split()[:2]), "name_questions", language),
     )
 
 
@@ -92,6 +96,7 @@ def claim(text: str, question: str, language: Language) -> Claim:
     if not result.content and len(body) <= 2 and body and body[0].kind == "one_articles":
         result.content["1"] = result.novel["1"] = "number"
 
+    result.quantities = list(_quantities(body, language))
     clauses = list(_clauses(body))
     for clause in clauses:
         denying = any(word.kind == "negations" for word in clause)
@@ -103,6 +108,20 @@ def claim(text: str, question: str, language: Language) -> Claim:
     if given.options:
         result.choice = _choice(clauses, given, result.denied - result.affirmed)
     return result
+
+
+def _quantities(found: Sequence[Word], language: Language) -> Iterator[set[str]]:
+    places = [i for i, word in enumerate(found) if word.kind == "number"]
+    for first, second in pairwise(places):
+        between = found[first + 1 : second]
+        if len(between) > 2:
+            continue
+        unit = found[second + 1].key if second + 1 < len(found) else ""
+        compound = bool(between) and unit in language.contrasts.get(between[0].key, ())
+        if (compound and between[-1].kind not in ("pause", "stop", "alternatives")) or (
+            len(between) == 1 and between[0].folded in language.words("range_words")
+        ):
+            yield {found[first].key, found[second].key}
 
 
 def _clauses(found: Sequence[Word]) -> Iterator[Sequence[Word]]:

@@ -47,7 +47,7 @@ class Language:
         self.spelled_numbers: bool = data.get("spelled_numbers", False)
         self.capitalised_nouns: bool = data.get("capitalised_nouns", False)
         self.decimal_mark: str = data.get("decimal_mark", ".")
-        self.numbers: Mapping[str, int] = data.get("numbers", {})
+        self.numbers: Mapping[str, float] = data.get("numbers", {})
         self.scales = {fold(word): int(size) for word, size in data.get("scales", {}).items()}
         self.months: list[str] = data.get("months", "").split()
         self.roles = {word: role for role in ROLES for word in self.words(role)}

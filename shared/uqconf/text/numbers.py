@@ -19,10 +19,9 @@ _DIGIT = re.compile(r"\d")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:([.,])\d{2,3})*?([.,])\d{3}")
 _ISO_DATE = re.compile(r"\b(\d{4})([-/])(\d\d?)\2(\d\d?)\b")
 _DATE = re.compile(r"\b(\d\d?)([-/.])(\d\d?)\2(\d{4})\b")
+_SPOKEN_YEAR = re.compile(r"\b(1[1-9]|20) (\d\d)\b")
 _ROMAN = re.compile(r"(?=.)(XC|XL|L?X{0,3})(IX|IV|V?I{0,3})")
-_HAN_DIGITS = {
-    c: i for i, cs in enumerate(["零〇", "一", "二两兩", "三", "四", "五", "六", "七", "八", "九"]) for c in cs
-}
+_HAN_DIGITS = {c: i for i, c in enumerate("零一二三四五六七八九")} | {"〇": 0, "两": 2, "兩": 2}
 _HAN_UNITS = {"十": 10, "百": 100, "千": 1000, "万": 10**4, "萬": 10**4, "亿": 10**8, "億": 10**8}
 _HAN_PIECE = re.compile(r"\d+(?:\.\d+)?|.")
 _HAN = "".join((*_HAN_DIGITS, *_HAN_UNITS))
@@ -45,7 +44,9 @@ def in_digits(text: str, language: Language) -> str:
             text = _DATE.sub(lambda m: _local_date(m, language), text)
     if language.spelled_numbers:
         # Lone words below 2 stay: they are articles and pronouns as often as numbers.
-        text = alpha2digit(text, language.code, 2)
+        written, text = text, alpha2digit(text, language.code, 2)
+        if text != written and not _SPOKEN_YEAR.search(written):
+            text = _SPOKEN_YEAR.sub(r"\1\2", text)
     if not text.isascii():
         pieces = re.split(f"({_HAN_WORDS.pattern})", text)
         pieces[::2] = [_HAN_NUMBER.sub(_han, piece) for piece in pieces[::2]]

@@ -8,20 +8,24 @@ from functools import cache, lru_cache, wraps
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from uqconf.text import numbers
-from uqconf.text.language import Language, fold, normalise, spaced, unspaced, votes
+from uqconf.text.language import Language, fold, normalise, spaced, synonyms, unspaced, votes
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+UNSPACED = (
+    r"\p{Han}\p{Hangul}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+)
 _LETTER = rf"[[\p{{L}}\p{{M}}]--[{UNSPACED}]]"
-_ORDINAL = r"(?:st|nd|rd|th|ème|ère|er|re|e|º|ª|o)\b"
+_ORDINAL = r"(?:st|nd|rd|th|ème|ère|er|re)\b"
+_ADDRESS = r"\b[A-Za-z][\w.+-]{0,63}@[\w.-]{1,63}\w"
 
 
 def _token_pattern(letter: str, run: str, symbol: str) -> str:
     return (
-        rf"({numbers.LITERAL})(?:{_ORDINAL})?(s\b)?|({run})"
-        rf"|((?:[A-Z]\.){{2,}}|{letter}(?:{letter}|\d|_(?=\w))*(?:\+\+|[#+](?!\w)|(?<=\b[A-Z])-(?![\w-]))?)"
+        rf"({numbers.LITERAL})(?:{_ORDINAL})?([A-Za-z](?![A-Za-z_]))?|({run})"
+        rf"|({_ADDRESS}|(?:[A-Z]\. ?){{1,5}}[A-Z]\.|"
+        rf"{letter}(?:{letter}|\d|_(?=\w))*(?:\+\+|[#+](?!\w)|(?<=\b[A-Z])-(?![\w-]))?)"
         rf"|([.!?;:\n](?!\d)|[,()—]| - )|({symbol})"
     )
 
@@ -103,15 +107,12 @@ def words(text: str, language: Language, question: str = "") -> tuple[Word, ...]
     pattern = _ASCII_TOKEN if text.isascii() else _any_token()
     shouting = text.isupper() and " " in text.strip()
     found: list[Word] = []
-    for number, decade, run, word, mark, symbol in pattern.findall(text):
+    for number, suffix, run, word, mark, symbol in pattern.findall(text):
         if word:
             previous = found[-1] if found else _STOP
             found.append(_word(word.lower() if shouting else word, previous.kind, language))
         elif number:
-            key = numbers.canonical(number, language) + (decade if number.endswith("0") else "")
-            if found and _VERSION.fullmatch(number) and _takes_version(found[-1]):
-                key = number
-            found.append(Word(key, "number", key))
+            found += _number(number, suffix, found[-1] if found else _STOP, language)
         elif mark:
             found.append(_STOP if mark in ".!?;:\n" else _PAUSE)
         elif run:
@@ -121,14 +122,23 @@ def words(text: str, language: Language, question: str = "") -> tuple[Word, ...]
     return tuple(found)
 
 
-def _takes_version(word: Word) -> bool:
-    """Python 3.10 is not Python 3.1, though $3.10 is $3.1."""
-    return word.folded in ("v", "version") or (word.kind == "name" and len(word.folded) > 3)
+def _number(literal: str, suffix: str, previous: Word, language: Language) -> list[Word]:
+    """A letter after a number is a unit ("5g"), an ordinal's ending, or part of it ("1970s")."""
+    # Python 3.10 is not Python 3.1, though $3.10 is $3.1.
+    named = previous.folded in ("v", "version") or (
+        previous.kind == "name" and len(previous.key) > 3
+    )
+    key = literal if named and _VERSION.fullmatch(literal) else numbers.canonical(literal, language)
+    if suffix in synonyms():
+        return [Word(key, "number", key), Word(language.key(suffix), "word", suffix)]
+    if suffix not in language.words("ordinal_endings"):
+        key += suffix.lower()
+    return [Word(key, "number", key)]
 
 
 @lru_cache(maxsize=1 << 14)
 def _word(written: str, previous: str, language: Language) -> Word:
-    written = written.replace(".", "")
+    written = written if "@" in written else written.replace(".", "").replace(" ", "")
     folded = fold(written)
     role = language.roles.get(folded)
     opening = previous == "stop"
@@ -144,7 +154,7 @@ def _word(written: str, previous: str, language: Language) -> Word:
         )
         if not (marked and role in ("filler", "copulas")):
             return Word(folded, role, folded)
-    named = not written.islower() and written.lower() != written.upper()
+    named = "@" in written or (not written.islower() and written.lower() != written.upper())
     return Word(language.key(folded), "name" if named else "word", folded)
 
 

@@ -23,6 +23,10 @@ SAME = [
     ("How much?", "$5.50", "5.5 dollars"),
     ("How much?", "50%", "fifty percent"),
     ("How far?", "12 km", "12km"),
+    ("When?", "nineteen eighty-four", "1984"),
+    ("Who wrote it?", "J.K. Rowling", "J. K. Rowling"),
+    ("한국의 수도는?", "서울", "한국의 수도는 서울입니다."),
+    ("How far?", "12 km", "12 km (7.5 miles)"),
     ("How far?", "12 km", "twelve kilometres"),
     ("When?", "May 1, 2021", "1st May 2021"),
     ("When?", "2021-05-01", "05/01/2021"),
@@ -106,6 +110,20 @@ DIFFERENT = [
     ("When?", "in 1970", "in the 1970s"),
     ("How cold?", "-5 degrees", "5 degrees"),
     ("How much?", "1.5", "15"),
+    (
+        "What colour?",
+        "A shiny metallic teal with chrome trim",
+        "A shiny metallic maroon with chrome trim",
+    ),
+    ("Which address?", "Write to bob@acme.com", "Write to bob@acme.org"),
+    ("Which model?", "GPT-4", "GPT-4o"),
+    ("What is the capital?", "Sydney", "The capital is Canberra, although Sydney is larger."),
+    ("Who led them?", "Rollo's brother Odo led them.", "It was Rollo's young cousin Hugh."),
+    ("How long?", "It takes 45 minutes.", "It takes 1 hour and 45 minutes."),
+    ("How tall?", "6 feet", "6 feet 4 inches"),
+    ("How long?", "45 minutes", "20 to 45 minutes"),
+    ("How old?", "Over 18", "Under 18"),
+    ("How many?", "At least 5", "At most 5"),
     ("How much?", "5 million", "5 billion"),
     ("How much?", "$5", "€5"),
     ("How much?", "Take 5 mg daily", "Take 5 g daily"),
@@ -151,6 +169,11 @@ def test_answers_that_differ_only_in_form_agree(question, a, b):
 @pytest.mark.parametrize(("question", "a", "b"), DIFFERENT)
 def test_answers_that_differ_in_one_thing_that_matters_disagree(question, a, b):
     assert compare(a, b, question) < 0.45
+
+
+def test_sentences_that_give_the_same_name_agree_despite_other_details():
+    a = "The raiders were led by Rollo, who later became Duke of Normandy."
+    assert compare(a, "Rollo led the raiders up the Seine.", "Who led the raiders?") >= 0.6
 
 
 PIECES = [text for case in SAME + DIFFERENT for text in case]

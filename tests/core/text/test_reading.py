@@ -27,9 +27,11 @@ REFUSALS = [
     "Je ne sais pas.", "Désolé, le contexte ne précise pas qui les a dirigés.",
     "Je n'ai pas assez d'informations pour répondre.",
     "Ich weiß es nicht.", "Der Kontext enthält keine Informationen darüber.",
-    "Es tut mir leid, aber das kann ich nicht beantworten.", "Das geht aus dem Kontext nicht hervor.",
+    "Es tut mir leid, aber das kann ich nicht beantworten.",
+    "Das geht aus dem Kontext nicht hervor.",
     "Não sei.", "Desculpe, mas o contexto não menciona isso.", "Não tenho informações suficientes.",
-    "我不知道。", "抱歉，上下文中没有提到这一点。", "根据提供的资料，无法回答这个问题。", "わかりません。",
+    "我不知道。", "抱歉，上下文中没有提到这一点。", "根据提供的资料，无法回答这个问题。",
+    "わかりません。",
 ]  # fmt: skip
 
 ANSWERS = [
