@@ -1,4 +1,4 @@
-"""An Estimator's settings as plain JSON, and back. Nothing here imports or runs what a file names."""
+"""An Estimator's settings as plain JSON, and back. Nothing that a file names is imported."""
 
 from __future__ import annotations
 
@@ -86,7 +86,7 @@ class Decoder:
         name, version = data[kind], data["version"]
         if not isinstance(name, str) or not isinstance(version, int):
             raise ValueError(f"a {kind} needs a name and a version")
-        matches = [
+        matches: list[Any] = [
             part
             for part in self._given
             if issubclass(_class(part), _KINDS[kind]) and part.name == name
@@ -141,18 +141,16 @@ class Decoder:
 def _built_in() -> dict[tuple[str, str, int], type[Component]]:
     packages = map(import_module, _PACKAGES)
     found = [Mean, Logistic, *(getattr(p, name) for p in packages for name in p.__all__)]
-    return {
-        (_kind(part), part.name, part.version): part
-        for part in found
-        if isinstance(part, type) and issubclass(part, Component) and dataclasses.is_dataclass(part)
-    }
+    classes = (part for part in found if isinstance(part, type) and dataclasses.is_dataclass(part))
+    parts: list[Any] = [part for part in classes if issubclass(part, Component)]
+    return {(_kind(part), part.name, part.version): part for part in parts}
 
 
 def _kind(part: type[Component]) -> str:
     return next(kind for kind, base in _KINDS.items() if issubclass(part, base))
 
 
-def _class(part: Any) -> Any:
+def _class(part: Any) -> type[Any]:
     return part if isinstance(part, type) else type(part)
 
 

@@ -76,6 +76,8 @@ def fit(
         estimator = estimator.replace(early_stop=early_stop)
     if estimator.early_stop and max_error is None and estimator.threshold is None:
         raise ValueError("Early stopping needs a threshold, or a max_error to choose one.")
+    if max_error is not None and estimator.drop_below is not None:
+        raise ValueError("The labels are for whole answers, so drop_below cannot be certified.")
 
     labelled = label_rows(records, estimator, labeller)
     rows = labelled.rows

@@ -8,6 +8,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice, product
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -27,11 +28,12 @@ if TYPE_CHECKING:
 Labeller = Callable[[str, "Record"], bool]
 Executor = Callable[[str], Iterable[Sequence[Any]]]
 
+_COLUMN_ORDERS = 1_000
 _ARTICLES = frozenset({"a", "an", "the"})
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _WORD = regex.compile(
     rf"(?:(?<![^\s(])-)?\d+(?:[.,]\d+)*(?:st|nd|rd|th|s)?|[{_UNSPACED}]"
-    rf"|[\w--[{_UNSPACED}]]+(?:\+\+|#)?",
+    rf"|[\w--[{_UNSPACED}]]+(?:(?:\+\+?|#)(?!\w))?",
     regex.V1,
 )
 # Marks that do not part words: possessives, apostrophes, dots in initials, thousands, accents.
@@ -104,8 +106,8 @@ class RougeMatch:
 class ExecutionMatch:
     """Right if the query returns the same rows as a reference query.
 
-    The rows' order counts only if the reference ends with an ORDER BY. A query that fails or
-    runs out of time is wrong; a reference that does so is an error.
+    The columns may come in any order, and so may the rows unless the reference has an outer
+    ORDER BY. A query that fails or runs out of time is wrong; a reference that does is an error.
 
     Attributes:
         database: a SQLite file; a folder that holds NAME.sqlite or NAME/NAME.sqlite, with NAME
@@ -135,10 +137,7 @@ class ExecutionMatch:
         except Exception:
             # The user's executor raises its driver's own errors.
             return False
-        return any(
-            rows == wanted if ordered else Counter(rows) == Counter(wanted)
-            for wanted, ordered in expected
-        )
+        return any(_same_result(rows, wanted, ordered) for wanted, ordered in expected)
 
     def __str__(self) -> str:
         return "SQL execution"
@@ -217,6 +216,22 @@ def _words(text: str) -> list[str]:
 def _rows(execute: Executor, query: str) -> list[tuple[Any, ...]]:
     fenced = _FENCE.search(query)
     return [tuple(map(_cell, row)) for row in execute(fenced[1] if fenced else query)]
+
+
+def _same_result(rows: list[tuple[Any, ...]], wanted: list[tuple[Any, ...]], ordered: bool) -> bool:
+    if len(rows) != len(wanted) or (rows and len(rows[0]) != len(wanted[0])):
+        return False
+    compared = list if ordered else Counter
+    columns = list(map(compared, zip(*rows, strict=True)))
+    places = [
+        [i for i, column in enumerate(columns) if column == target]
+        for target in map(compared, zip(*wanted, strict=True))
+    ]
+    orders = (o for o in islice(product(*places), _COLUMN_ORDERS) if len(set(o)) == len(o))
+    return any(
+        compared([tuple(row[i] for i in order) for row in rows]) == compared(wanted)
+        for order in chain([range(len(columns))], orders)
+    )
 
 
 def _cell(cell: Any) -> Any:

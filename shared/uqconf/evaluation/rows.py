@@ -7,7 +7,7 @@ import json
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from uqconf.confidence import Confidence
 from uqconf.estimator import Estimator
@@ -173,15 +173,7 @@ def sample_count(evidence: Evidence, estimator: Estimator) -> int:
 
 def first_samples(evidence: Evidence, estimator: Estimator) -> Evidence:
     """Return the evidence with no more samples than the estimator draws."""
-    if not estimator.per_probe:
-        return evidence.first(estimator.samples)
-    seen: Counter[str] = Counter()
-    kept = []
-    for reply in evidence.replies:
-        seen[reply.probe] += reply.role == "sample"
-        if reply.role != "sample" or seen[reply.probe] <= estimator.samples:
-            kept.append(reply)
-    return replace(evidence, replies=tuple(kept))
+    return evidence.first(estimator.samples, per_probe=estimator.per_probe)
 
 
 def digest(rows: Sequence[Row]) -> str:

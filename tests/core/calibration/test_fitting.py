@@ -100,6 +100,11 @@ def test_values_stay_probabilities_under_early_stopping(long_rows):
     assert early.combiner.combine({"agreement": 1}) < full.combiner.combine({"agreement": 1})
 
 
+def test_answers_with_sentences_dropped_are_not_certified(rows):
+    with pytest.raises(ValueError, match="drop_below"):
+        fit(rows[:60], plain(drop_below=0.5), max_error=0.2)
+
+
 def changed(rows, **fields):
     return [{**row, **fields} for row in rows]
 
