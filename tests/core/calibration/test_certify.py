@@ -101,11 +101,13 @@ def test_the_held_out_labels_never_reach_the_weights():
     assert before[1].coverage < after[1].coverage == 1
 
 
-def test_a_looser_limit_or_a_lower_level_answers_more(rows, certified):
-    coverage = certified.calibration.certificate.coverage
-    assert fit(rows, plain(), max_error=0.6).calibration.certificate.coverage > coverage
-    careful = fit(rows, plain(), max_error=0.2, confidence_level=0.9999)
-    assert careful.calibration.certificate.coverage < coverage
+def test_a_looser_limit_or_a_lower_level_answers_more():
+    rows = draw(np.random.default_rng(0), [0.3, 0.5, 0.6, 0.85, 0.94, 0.97], 1000)
+
+    def coverage(limit, level):
+        return TRAINER.certify(rows, limit, level, 0)[1].coverage
+
+    assert coverage(0.2, 1 - 1e-6) < coverage(0.2, 0.6) < coverage(0.4, 0.6)
 
 
 def test_refusals_count_as_unanswered(rows):
