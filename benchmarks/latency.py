@@ -4,7 +4,8 @@
 
 The real OpenAI client calls a loopback server, in a process of its own, that takes `delay`
 seconds for each call. The cases take turns, so that a busy moment weighs on all of them alike.
-Each draws 5 samples, with no early stopping and no checks.
+Each draws 5 samples, with no early stopping and no checks. "+CPU" is the milliseconds of CPU
+that a case adds: a busy machine stretches them, so measure on an idle one.
 """
 
 import argparse
@@ -82,34 +83,36 @@ async def as_async(chunks):
 async def measure(cases, method, rounds):
     from langchain_uqconf import get_confidence
 
-    times = {name: [] for name in cases}
+    times, cpu = {name: [] for name in cases}, {name: [] for name in cases}
     for _ in range(rounds + 1):
         for name, (runnable, given) in cases.items():
+            used = time.process_time()
             taken, output = await seconds(runnable, given, method)
+            cpu[name].append(time.process_time() - used)
             if name in GOALS:
                 confidence = get_confidence(output)
                 assert (confidence.status, confidence.failed_calls) == ("scored", 0), confidence
             times[name].append(taken)
     # The first round opens the connections.
-    return {name: statistics.median(taken[1:]) for name, taken in times.items()}
+    return [{name: 1000 * statistics.median(of[name][1:]) for name in cases} for of in (times, cpu)]
 
 
 async def report(cases, rounds):
-    print(f"{'median of ' + str(rounds):32}{'method':9}{'ms':>7}{'bare ms':>9}{'ratio':>7}  goal")
+    print(f"Medians of {rounds} rounds")
+    print(f"{'':32}{'method':9}{'ms':>7}{'bare ms':>9}{'+CPU':>6}{'ratio':>7}  goal")
     for method in ("invoke", "ainvoke", "stream", "astream"):
         streams = method.endswith("stream")
         chosen = {n: case for n, case in cases.items() if not (streams and "threshold" in n)}
-        medians = await measure(chosen, method, rounds)
+        medians, cpu = await measure(chosen, method, rounds)
         for name, (bare, goal) in GOALS.items():
             if name not in medians:
                 continue
-            own, base = 1000 * medians[name], 1000 * medians[bare]
+            own, base = medians[name], medians[bare]
             verdict = f"{goal} {'met' if own / base <= goal else 'MISSED'}"
             if streams:
                 verdict = f"first token {own - base:+.1f} ms"
-            print(
-                f"{name:32}{method:9}{own:7.0f}{base:9.0f}{own / base:7.3f}  {verdict}", flush=True
-            )
+            figures = f"{own:7.0f}{base:9.0f}{cpu[name] - cpu[bare]:6.0f}{own / base:7.3f}"
+            print(f"{name:32}{method:9}{figures}  {verdict}", flush=True)
 
 
 def main():

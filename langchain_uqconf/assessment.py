@@ -22,8 +22,8 @@ from uqconf import Confidence, Reply, policy
 from uqconf.calls import describe, logger
 from uqconf.draw import AsyncScoring, Scoring
 
-# Long enough for the answer's request to leave first, so that its first token is not delayed.
-_HEAD_START = 0.015
+# Long enough for a streamed answer's request to leave first, and keep its first token on time.
+_HEAD_START = 0.04
 
 
 class Unscorable(Exception):
@@ -61,19 +61,18 @@ class Assessment:
         self._closed = False
         self._lock = threading.Lock()
 
-    def start_beside(self, call: ModelCall) -> None:
+    def start_beside(self, call: ModelCall, streamed: bool) -> None:
         """Begin sampling a call that is expected to be the answer, while it is answered."""
         if providers.pipeline_of(call.model) is not None:
             return
         if self._loop is not None and internals.running_loop() is not self._loop:
-            self._loop.call_soon_threadsafe(self.start_beside, call)
+            self._loop.call_soon_threadsafe(self.start_beside, call, streamed)
             return
         with self._lock:
             if self._closed:
                 return
             try:
-                head_start = 0.0 if self._options.may_withhold else _HEAD_START
-                self._draw(call, head_start).scoring.start()
+                self._draw(call, _HEAD_START if streamed else 0.0).scoring.start()
             except Exception as error:
                 # It will fail again after the answer, and is reported then.
                 logger.debug("Sampling did not start early: %s", describe(error))

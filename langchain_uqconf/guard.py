@@ -39,6 +39,7 @@ class Guard:
         config: RunnableConfig,
         *,
         asynchronous: bool,
+        streamed: bool = False,
         beside: Callable[[ModelCall], bool] | None = None,
         chain: Runnable[Any, Any] | None = None,
     ) -> None:
@@ -51,6 +52,7 @@ class Guard:
             given = get_callback_manager_for_config(config)
         self._callbacks = given
         self._loop = asyncio.get_running_loop() if asynchronous else None
+        self._streamed = streamed
         self._refused: str | None = None
         self.capture = Capture(self._on_call)
         self._assessment = Assessment(
@@ -87,7 +89,8 @@ class Guard:
             self._refused = store
             raise ValueError(structure.STORED_DRAFT[store])
         if self._beside is not None and self._beside(call):
-            self._assessment.start_beside(call)
+            tapped = any(map(internals.is_stream_tap, self._callbacks.handlers))
+            self._assessment.start_beside(call, (self._streamed or tapped) and not self.holds)
 
     def score(self, answer: Any) -> Confidence:
         """Score the answer, and report it to `on_confidence` and to the trace."""

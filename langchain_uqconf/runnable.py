@@ -132,7 +132,9 @@ class ConfidenceRunnable(Runnable[Any, Any]):
         self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
     ) -> Iterator[Any]:
         def body(_: Any, config: RunnableConfig) -> Iterator[Any]:
-            guard = stack.enter_context(self._guard(input, config, asynchronous=False))
+            guard = stack.enter_context(
+                self._guard(input, config, asynchronous=False, streamed=True)
+            )
             if guard.holds:
                 yield whole_chunk(self._whole(guard, input, kwargs))
                 return
@@ -153,7 +155,9 @@ class ConfidenceRunnable(Runnable[Any, Any]):
         self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
     ) -> AsyncIterator[Any]:
         async def body(_: Any, config: RunnableConfig) -> AsyncIterator[Any]:
-            guard = stack.enter_context(self._guard(input, config, asynchronous=True))
+            guard = stack.enter_context(
+                self._guard(input, config, asynchronous=True, streamed=True)
+            )
             if guard.holds:
                 yield whole_chunk(await self._awhole(guard, input, kwargs))
                 return
@@ -187,12 +191,15 @@ class ConfidenceRunnable(Runnable[Any, Any]):
         await guard.aannounce(self._text(served, key), confidence)
         return self._with_confidence(served, output, confidence)
 
-    def _guard(self, input: Any, config: RunnableConfig, *, asynchronous: bool) -> Guard:
+    def _guard(
+        self, input: Any, config: RunnableConfig, *, asynchronous: bool, streamed: bool = False
+    ) -> Guard:
         guard = Guard(
             self._options,
             input,
             config,
             asynchronous=asynchronous,
+            streamed=streamed,
             beside=self._is_answer,
             chain=self.bound,
         )
