@@ -184,14 +184,12 @@ def repeated(
     }
 
 
-def recorded(data: Path, splits: int, stopping_splits: int) -> None:
+def recorded(data: Path, splits: int, stopping_splits: int, mapie_split: bool) -> None:
     names = dict.fromkeys(name for name, _, _ in RECORDED)
     sets = {name: scored_rows(data, name, Estimator(samples=5)) for name in names}
-    methods = {
-        "uqconf": "",
-        "MAPIE, Holm": "bonferroni_holm",
-        "MAPIE, split": "split_fixed_sequence",
-    }
+    methods = {"uqconf": "", "MAPIE, Holm": "bonferroni_holm"}
+    if mapie_split:
+        methods["MAPIE, split"] = "split_fixed_sequence"
     lines = [
         {"Set": name, "Limit": f"{limit:.0%}", "Method": title}
         | repeated(*sets[name], limit, labels, splits, method)
@@ -216,8 +214,9 @@ def main() -> None:
     parser.add_argument("--simulations", type=int, default=1000)
     parser.add_argument("--splits", type=int, default=100)
     parser.add_argument("--stopping-splits", type=int, default=10)
+    parser.add_argument("--mapie-split", action="store_true", help="also its slow split sequence")
     given = parser.parse_args()
-    recorded(given.data, given.splits, given.stopping_splits)
+    recorded(given.data, given.splits, given.stopping_splits, given.mapie_split)
     table(
         f"{given.simulations:,} simulations each, {LABELS:,} labels, limit {LIMIT:.0%}",
         ["Traffic", "Certified", "Answered when certified", "Bound broken"],

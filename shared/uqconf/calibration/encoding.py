@@ -89,7 +89,7 @@ class Decoder:
         matches: list[Any] = [
             part
             for part in self._given
-            if issubclass(_class(part), _KINDS[kind]) and part.name == name
+            if issubclass(_class(part), _KINDS[kind]) and vars(_class(part))["name"] == name
         ]
         given = next((part for part in matches if part.version == version), None)
         made = self._class_for(kind, name, version, bool(data.get("own")), given, matches)
