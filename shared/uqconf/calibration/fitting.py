@@ -134,8 +134,8 @@ class Trainer:
         folds = np.random.default_rng(seed).permutation(groups.max() + 1)[groups] % _FOLDS
         values = np.empty(len(rows))
         for fold in np.unique(folds):
-            combiner = self.train([rows[i] for i in np.flatnonzero(folds != fold)])
-            tested = [rows[i] for i in np.flatnonzero(folds == fold)]
+            combiner = self.train([rows[i] for i in np.flatnonzero(folds != fold).tolist()])
+            tested = [rows[i] for i in np.flatnonzero(folds == fold).tolist()]
             values[folds == fold] = self.replayer.serve(tested, combiner, self._stop_at).values
         return values
 
@@ -172,7 +172,7 @@ def split(rows: Sequence[Row], seed: int) -> tuple[list[Row], list[Row], list[Ro
     fits = rng.permutation(count)[groups] < size
     chosen = {groups[i]: i for i in rng.permutation(np.flatnonzero(~fits))}
     parts = np.flatnonzero(fits), np.flatnonzero(~fits), sorted(chosen.values())
-    fitting, held_out, independent = ([rows[i] for i in part] for part in parts)
+    fitting, held_out, independent = ([rows[int(i)] for i in part] for part in parts)
     return fitting, held_out, independent
 
 

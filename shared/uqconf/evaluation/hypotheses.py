@@ -176,7 +176,7 @@ def verify(
     def algorithm_1(groups: int) -> CurvePoint:
         shares = []
         for order in orders:
-            pooled = np.array([np.bincount(order % groups, column) for column in sums])
+            pooled = np.array([np.bincount(order % groups, column) for column in sums], dtype=float)
             shares.append(np.mean(welch(pooled) <= SIGNIFICANCE))
         return CurvePoint(groups, float(np.mean(shares)), float(np.var(shares)))
 

@@ -6,6 +6,7 @@ import base64
 import io
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -18,6 +19,7 @@ from uqconf.evaluation.metrics import Floats
 from uqconf.evaluation.reporting.findings import Decision
 
 RIGHT, WRONG, INK, MUTED, RULE = "#2166ac", "#d1492e", "#1c2430", "#667085", "#e4e7ec"
+_Place = Literal["lower right", "upper center", "upper right"]
 _SERIES = (RIGHT, "#e08a00", "#1b8a6b", "#8e5bb5")
 
 
@@ -155,7 +157,7 @@ def _diagonal(axes: Axes) -> None:
     axes.set(xlim=(-0.01, 1.02), ylim=(-0.01, 1.02))
 
 
-def _legend(axes: Axes, place: str, framed: bool = False) -> None:
+def _legend(axes: Axes, place: _Place, framed: bool = False) -> None:
     if axes.get_legend_handles_labels()[0]:
         axes.legend(loc=place, fontsize=9, frameon=framed, edgecolor="none", labelcolor=INK)
 

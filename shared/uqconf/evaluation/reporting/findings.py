@@ -163,7 +163,7 @@ def consistency(scored: Sequence[Row], labeller: Labeller | None) -> Consistency
     found = labelled_generations(records, _JACCARD, labeller)
     if not found:
         return None
-    results = {
+    results: dict[tuple[str, str], HypothesisResult] = {
         (name, mean or "pairwise"): verify(found, name, mean)
         for name in HYPOTHESES
         for mean in (None, *(MEANS if name == "sim-any" else MEANS[:1]))
