@@ -22,7 +22,7 @@ from uqconf.probes import (
 from uqconf.signals.self_check import VerbalizedConfidence
 
 SETS = {"squad_v1": 300, "nq_open": 100, "coqa": 100, "xsum": 100}
-ARTICLE_WORDS = 250
+ARTICLE_WORDS = 150
 
 
 def prompt_of(row):

@@ -194,7 +194,9 @@ class Estimator:
     def _answer_request(self, question: str | Prompt, context: Context) -> Request:
         prompt = _prompt(question, context)
         Evidence("", question=prompt.question, context=prompt.context).check_size()
-        return Request(prompt, "answer", decoding="greedy", logprobs=self.needs_logprobs)
+        return Request(
+            prompt, "answer", decoding="greedy", logprobs=self.needs_logprobs, timeout=self.timeout
+        )
 
 
 def _prompt(question: str | Prompt, context: Context = None) -> Prompt:

@@ -77,6 +77,9 @@ class EntailedSupport(Support):
 
     def _verdict(self, grounds: Grounds, text: str, question: str) -> tuple[float, int | None]:
         own = claim(text, question, grounds.language)
+        if any(kind == "number" and key not in grounds.known for key, kind in own.novel.items()):
+            # The number was computed, and NLI models read any other number as a contradiction.
+            return 1.0, None
         nearest: dict[int, list[Sentence]] = {}
         for sentence in grounds.ranked(own.content):
             if sentence.passage in nearest or len(nearest) < _PASSAGES_READ:

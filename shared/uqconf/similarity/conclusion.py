@@ -18,7 +18,8 @@ _REWORDED = 0.95
 _BOXED = re.compile(r"\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}|<answer>(.{1,500}?)</answer>", re.DOTALL)
 _ANNOUNCED = re.compile(
     r"(?:\b(?:answer|option|choice|conclusion|result|respuesta|réponse|antwort|resposta)\**"
-    r"(?: (?:is|es|est|ist|é|lautet)\b ?:?| ?:)|答案[是为:：]|^####|(?:^|(?<=[.!?] ))A:)[\s*]*(?=([^\n]{1,500}))",
+    r"(?: (?:is|es|est|ist|é|lautet)\b ?:?| ?:)|答案[是为:：]|^####"
+    r"|(?:^|(?<=[.!?] ))A:)[\s*]*(?=([^\n]{1,500}))",
     re.IGNORECASE | re.MULTILINE,
 )
 _LETTER = re.compile(r"(?:[Oo]ption |[Cc]hoice )?(?:\(([A-Ja-j])\)|([A-J])(?:[.),]|$))")

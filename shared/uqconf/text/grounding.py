@@ -49,6 +49,7 @@ class Grounds:
             for index, passage in enumerate(context)
             for sentence in sentences(passage)
         ]
+        self.known = self._asked.union(*(sentence.keys for sentence in self.sentences))
 
     def ranked(self, keys: Iterable[str] = ()) -> list[Sentence]:
         """The sentences that share a word with the question or these keys, the most first."""
@@ -57,8 +58,8 @@ class Grounds:
         return sorted(related, key=lambda sentence: -len(sentence.keys & wanted))
 
     def missing(self) -> str | None:
-        """ "name" or "number", if the answer has one that the context does not give."""
-        known = set(self._asked).union(*(sentence.keys for sentence in self.sentences))
+        """Return "name" or "number" if the answer has one that the context does not give."""
+        known = self.known
         facts = {word.key: word for word in self._facts() if word.key not in known}
         if facts:
             stems = {self.language.stem(w.folded) for s in self.sentences for w in s.words}

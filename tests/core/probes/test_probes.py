@@ -129,8 +129,7 @@ def test_a_blank_translation_keeps_the_sentence(monkeypatch):
 
 @pytest.mark.model
 def test_back_translation_returns_english_with_the_same_facts():
-    sentence = "The harbour was badly damaged by a storm in 1902."
+    sentence = "My father purchased a large house in Paris in 1902."
     (back,) = probes.BackTranslation.with_t5().translate([sentence])
     assert back != sentence
-    assert "1902" in back
-    assert "storm" in back
+    assert {"house", "Paris", "1902"} <= set(back.strip(".").split())

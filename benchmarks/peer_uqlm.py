@@ -1,0 +1,51 @@
+"""Score rows with uqlm's default scorers. compare.py runs this in uqlm's own environment.
+
+It reads {"nli_model", "sets": {name: {"answers", "samples"}}} from standard input, and writes the
+scores and the CPU seconds to the file named by its argument.
+"""
+
+import json
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from uqlm import BlackBoxUQ
+
+ORDER = ("contradiction", "neutral", "entailment")
+
+
+def save_in_uqlms_label_order(name, folder):
+    model = AutoModelForSequenceClassification.from_pretrained(name)
+    rows = {label.lower(): index for index, label in model.config.id2label.items()}
+    order = [rows[label] for label in ORDER]
+    model.classifier.weight.data = model.classifier.weight.data[order]
+    model.classifier.bias.data = model.classifier.bias.data[order]
+    model.config.id2label = dict(enumerate(ORDER))
+    model.config.label2id = {label: index for index, label in enumerate(ORDER)}
+    model.save_pretrained(folder)
+    AutoTokenizer.from_pretrained(name).save_pretrained(folder)
+
+
+def main():
+    job, results = json.load(sys.stdin), {}
+    with tempfile.TemporaryDirectory() as folder:
+        save_in_uqlms_label_order(job["nli_model"], folder)
+        for name, rows in job["sets"].items():
+            # A fresh scorer for each set, since it caches.
+            scorer = BlackBoxUQ(use_best=False, device="cpu", nli_model_name=folder)
+            began = time.process_time()
+            data = scorer.score(
+                responses=rows["answers"],
+                sampled_responses=rows["samples"],
+                show_progress_bars=False,
+            ).data
+            seconds = time.process_time() - began
+            scores = {key: list(map(float, data[key])) for key in scorer.scorers}
+            results[name] = {"seconds": seconds, "scores": scores}
+    Path(sys.argv[1]).write_text(json.dumps(results), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
