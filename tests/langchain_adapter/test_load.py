@@ -129,7 +129,7 @@ async def test_cancelling_a_request_stops_its_samples(provider, server):
     request = asyncio.create_task(guarded.ainvoke(QUESTION))
     await until(lambda: server.count == 6)
     request.cancel()
-    await until(lambda: server.dropped == 5)
+    await until(lambda: server.dropped == 5 and request.done())
     assert request.cancelled()
 
 
