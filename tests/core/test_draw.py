@@ -274,7 +274,7 @@ async def test_cancelling_the_request_cancels_its_samples():
     task = asyncio.create_task(Estimator(max_concurrency=3).aassess(llm, PROMPT, "Rollo"))
     await asyncio.to_thread(until, lambda: len(llm.requests) == 3)
     task.cancel()
-    await asyncio.to_thread(until, lambda: gate_is_free(3))
+    await asyncio.to_thread(until, lambda: gate_is_free(3) and task.done())
     assert (task.cancelled(), llm.cancelled, len(llm.requests)) == (True, 3, 3)
 
 

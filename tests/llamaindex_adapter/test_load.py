@@ -110,7 +110,7 @@ async def test_cancelling_a_request_stops_its_samples(provider, server, streamin
     task = asyncio.create_task(read())
     await asyncio.to_thread(server.wait_until, lambda: (server.count, server.in_flight) == (4, 3))
     task.cancel()
-    await asyncio.to_thread(server.wait_until, lambda: server.in_flight == 0)
+    await asyncio.to_thread(server.wait_until, lambda: server.in_flight == 0 and task.done())
     assert (task.cancelled(), server.dropped, server.count) == (True, 3, 4)
 
 
