@@ -35,6 +35,8 @@ def main():
         for name, rows in job["sets"].items():
             # A fresh scorer for each set, since it caches.
             scorer = BlackBoxUQ(use_best=False, device="cpu", nli_model_name=folder)
+            # Version 0.6.7 leaves this None for its default scorers, and then fails on it.
+            scorer.scorer_names = scorer.scorers
             began = time.process_time()
             data = scorer.score(
                 responses=rows["answers"],
