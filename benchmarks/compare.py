@@ -208,14 +208,17 @@ def speed(args):
         times.append(time.process_time() - began)
     found = [["30 by 30 ROUGE-L matrix, against rouge-score", *times]]
     first = "import uqconf; uqconf.score('Rollo', ['It was Rollo.', 'Odo'], question='Who led?')"
-    theirs = start_up(args.uqlm, "import uqlm") if args.uqlm else float("nan")
+    theirs = start_up(args.uqlm, "import uqlm") if args.uqlm else None
     found.append(
         ["Import and first score, against `import uqlm`", start_up(sys.executable, first), theirs]
     )
     table(
         "Speed",
         ["Work", "uqconf, s", "Other, s", "Times less"],
-        ([work, f"{own:.3f}", f"{other:.2f}", f"{other / own:.0f}"] for work, own, other in found),
+        (
+            [work, f"{own:.3f}", *((f"{other:.2f}", f"{other / own:.0f}") if other else "––")]
+            for work, own, other in found
+        ),
     )
 
 
