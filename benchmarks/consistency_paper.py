@@ -16,20 +16,12 @@ from uqconf.evaluation import RougeMatch, auarc, auroc
 from uqconf.evaluation.hypotheses import HYPOTHESES, MEANS, Instance, instances, verify
 from uqconf.evaluation.metrics import Floats
 from uqconf.signals.agreement import aggregate
+from uqconf.signals.spectral import eccentricities
 from uqconf.similarity import Jaccard
 
 HALVES = 5
-EIGENVALUE_CUTOFF = 0.9
 
 Sets = dict[str, list[Instance]]
-
-
-def eccentricities(similarities: Floats) -> Floats:
-    """Each generation's distance from the centre of the spectral embedding."""
-    scale = similarities.sum(axis=1) ** -0.5
-    values, vectors = np.linalg.eigh(np.eye(len(scale)) - similarities * np.outer(scale, scale))
-    kept = vectors[:, values < EIGENVALUE_CUTOFF]
-    return np.asarray(np.linalg.norm(kept - kept.mean(axis=0), axis=1))
 
 
 def confidences(instance: Instance) -> dict[str, Floats]:
@@ -37,7 +29,7 @@ def confidences(instance: Instance) -> dict[str, Floats]:
     others = [np.delete(row, j).tolist() for j, row in enumerate(matrix)]
     found = {
         "always 1": np.ones(len(matrix)),
-        "eccentricity": -eccentricities(matrix),
+        "eccentricity": -np.array(eccentricities(matrix.tolist())),
         **{mean: np.array([aggregate(row, mean) for row in others]) for mean in MEANS},
     }
     # Scores that are equal but for float noise must tie.
