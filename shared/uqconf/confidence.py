@@ -11,6 +11,7 @@ from typing import Any, Literal, NoReturn, get_args
 from uqconf.evidence import Evidence
 
 Status = Literal["scored", "refusal", "empty", "failed", "skipped"]
+_STATUSES = get_args(Status)
 
 AGREES_FROM = 0.5
 """A sample at least this similar to the answer is described as agreeing with it."""
@@ -88,7 +89,7 @@ class Confidence:
     evidence: Evidence | None = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        if self.status not in get_args(Status):
+        if self.status not in _STATUSES:
             raise ValueError(f"Unknown status {self.status!r}.")
         if self.value is not None and not 0 <= self.value <= 1:
             raise ValueError(f"A confidence lies between 0 and 1, not at {self.value!r}.")

@@ -111,7 +111,7 @@ class Evidence:
     @property
     def samples(self) -> tuple[Reply, ...]:
         """The replies that count as agreement or disagreement, failed ones included."""
-        return tuple(reply for reply in self.replies if reply.role == "sample")
+        return tuple([reply for reply in self.replies if reply.role == "sample"])
 
     def first(self, samples: int, *, per_probe: bool = False) -> Evidence:
         """Return the evidence with only its first samples, and all of its checks."""
@@ -125,7 +125,7 @@ class Evidence:
 
     def check_size(self) -> None:
         """Raise TextTooLongError for evidence past the limits."""
-        longest = max(len(text) for text in (self.answer, *(r.text for r in self.replies)))
+        longest = max([len(self.answer)] + [len(reply.text) for reply in self.replies])
         asked = len(self.question) + sum(map(len, self.context))
         for what, size, limit in (
             ("characters in an answer or sample", longest, MAX_ANSWER_CHARACTERS),

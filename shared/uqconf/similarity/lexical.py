@@ -9,7 +9,7 @@ from itertools import dropwhile, pairwise, takewhile
 from uqconf.similarity.base import Similarity
 from uqconf.text.claim import Claim, asked, claim
 from uqconf.text.language import Language
-from uqconf.text.words import CONTENT, Word, language_of
+from uqconf.text.words import CONTENT, STOP, Word, language_of
 
 CLASH = 0.1
 """What is left of the overlap after a clash. Not 0, so that such answers still rank."""
@@ -189,6 +189,8 @@ def _stance(side: Claim) -> bool | None:
 
 def _numbers_clash(x: Claim, y: Claim) -> bool:
     """Whether each has a number that the other lacks, or they count one thing differently."""
+    if not (x.counts or "number" in x.content.values() or "number" in y.content.values()):
+        return False
     # A number from the question counts only in an answer that has no number of its own.
     a, b = (c.novel if "number" in c.novel.values() else c.content for c in (x, y))
     # Two answers that quote different numbers of the question and then agree do not clash.
@@ -217,20 +219,42 @@ def _negation_clash(x: Claim, y: Claim, bare: bool) -> bool:
 
 def _words_clash(x: Claim, y: Claim, language: Language) -> bool:
     only_x, only_y = x.content.keys() - y.content.keys(), y.content.keys() - x.content.keys()
+    if _weakened(x, only_x, y, language) or _weakened(y, only_y, x, language):
+        return True
     if not (only_x or only_y):
         return _swapped(x.words, y.words, language)
     if not (only_x and only_y):
         return False
-    if any(not language.contrasts.get(key, frozenset()).isdisjoint(only_y) for key in only_x):
+    contrasts = language.contrasts
+    if any(not contrasts[key].isdisjoint(only_y) for key in contrasts.keys() & only_x):
         return True
     plain_x = {w.folded for w in x.words if w.key in only_x}
     plain_y = {w.folded for w in y.words if w.key in only_y}
+    prefixes = tuple(language.words("negating_prefixes"))
     return any(
-        prefix + word in other
+        word.startswith(prefix) and len(word) > len(prefix) + 3 and word[len(prefix) :] in other
         for own, other in ((plain_x, plain_y), (plain_y, plain_x))
         for word in own
-        if len(word) > 3
-        for prefix in language.words("negating_prefixes")
+        if word.startswith(prefixes)
+        for prefix in prefixes
+    )
+
+
+def _weakened(strong: Claim, only: set[str], weak: Claim, language: Language) -> bool:
+    """Whether one says "must" or "all" where the other says "may" or "some"."""
+    stated = language.weakenings.keys() & only
+    # "Must not" and "may not" forbid alike.
+    if not stated or weak.negated:
+        return False
+    own, others = (
+        {(w.folded, after.key) for w, after in pairwise((*side.words, STOP))}
+        for side in (strong, weak)
+    )
+    return any(
+        (weaker, after) in others and (weaker, after) not in own
+        for word, after in own
+        if language.key(word) in stated
+        for weaker in language.weakenings[language.key(word)]
     )
 
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import pairwise, takewhile
 
 from uqconf.text.language import Language, fold, in_any, mentions, normalise, unspaced
 from uqconf.text.refusal import without_hedges
-from uqconf.text.words import CONTENT, Word, cached_if_short, words
+from uqconf.text.words import CONTENT, STOP, Word, cached_if_short, words
 
 _CLAUSE_ENDS = frozenset({"stop", "pause", "clause_breaks", "conjunctions"})
 _JOINS = frozenset({"conjunctions", "alternatives"})
@@ -76,19 +77,20 @@ def claim(text: str, question: str, language: Language) -> Claim:
     stance, body = _stance(text, found)
     result = Claim(body, {}, {}, set(), set(), {}, set(), False, stance, None)
 
-    previous = Word("", "stop", "")
+    previous = STOP
     for index, word in enumerate(body):
-        if word.kind in CONTENT:
-            if word.folded == "one" and body[index + 1 : index + 2] and body[index + 1].key == "of":
+        key, kind, folded = word
+        if kind in CONTENT:
+            if folded == "one" and body[index + 1 : index + 2] and body[index + 1].key == "of":
                 continue
-            if word.kind != "word" or word.key not in result.content:
-                result.content[word.key] = word.kind
-            if word.kind != "number" and previous.kind in ("number", "one_articles"):
+            if kind != "word" or key not in result.content:
+                result.content[key] = kind
+            if previous.kind in ("number", "one_articles") and kind != "number":
                 count = previous.key if previous.kind == "number" else "1"
-                result.counts.setdefault(word.key, set()).add(count)
-            if word.key not in given.keys and language.stem(word.folded) not in given.stems:
-                result.novel[word.key] = result.content[word.key]
-        elif word.kind in _JOINS and previous.kind in CONTENT:
+                result.counts.setdefault(key, set()).add(count)
+            if key not in given.keys and language.stem(folded) not in given.stems:
+                result.novel[key] = result.content[key]
+        elif kind in _JOINS and previous.kind in CONTENT:
             after = next((w for w in body[index + 1 : index + 3] if w.kind in CONTENT), None)
             if after is not None and after.kind == previous.kind:
                 result.listed |= {previous.key, after.key}
@@ -96,18 +98,28 @@ def claim(text: str, question: str, language: Language) -> Claim:
     if not result.content and len(body) <= 2 and body and body[0].kind == "one_articles":
         result.content["1"] = result.novel["1"] = "number"
 
-    result.quantities = list(_quantities(body, language))
-    clauses = list(_clauses(body))
-    for clause in clauses:
+    kinds = {word.kind for word in body}
+    if "number" in kinds:
+        result.quantities = list(_quantities(body, language))
+    result.negated = "negations" in kinds or "forward_negations" in kinds
+    if result.negated:
+        result.affirmed, result.denied = _polarities(body)
+    else:
+        result.affirmed = set(result.content)
+    if given.options:
+        result.choice = _choice(list(_clauses(body)), given, result.denied - result.affirmed)
+    return result
+
+
+def _polarities(found: Sequence[Word]) -> tuple[set[str], set[str]]:
+    affirmed, denied = set[str](), set[str]()
+    for clause in _clauses(found):
         denying = any(word.kind == "negations" for word in clause)
         for word in clause:
             denying = denying or word.kind == "forward_negations"
             if word.kind in CONTENT:
-                (result.denied if denying else result.affirmed).add(word.key)
-        result.negated = result.negated or denying
-    if given.options:
-        result.choice = _choice(clauses, given, result.denied - result.affirmed)
-    return result
+                (denied if denying else affirmed).add(word.key)
+    return affirmed, denied
 
 
 def _quantities(found: Sequence[Word], language: Language) -> Iterator[set[str]]:
@@ -133,8 +145,15 @@ def _clauses(found: Sequence[Word]) -> Iterator[Sequence[Word]]:
     yield found[start:]
 
 
+@cache
+def _verdict_words() -> frozenset[str]:
+    return in_any("yes") | in_any("no")
+
+
 def _stance(text: str, found: tuple[Word, ...]) -> tuple[bool | None, tuple[Word, ...]]:
     """Split off a leading yes or no. "No one" and "True North" do not start with one."""
+    if text.isascii() and not (found and found[0].folded in _verdict_words()):
+        return None, found
     lead = list(takewhile(lambda word: word.kind not in ("stop", "pause"), found[:4]))
     if not lead:
         return None, found

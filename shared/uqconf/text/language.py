@@ -59,7 +59,13 @@ class Language:
     @cache  # noqa: B019
     def pattern(self, key: str) -> re.Pattern[str]:
         """Any of the regular expressions under a key."""
-        return re.compile("|".join(f"(?:{p})" for p in self._data.get(key, ())) or "(?!)")
+        # Testing a shared anchor once, not once for each pattern, makes a search much faster.
+        groups: dict[str, list[str]] = {}
+        for pattern in self._data.get(key, ()):
+            anchor = next(a for a in (r"\b", "^", "") if pattern.startswith(a))
+            groups.setdefault(anchor, []).append(pattern.removeprefix(anchor))
+        joined = (f"{anchor}(?:{'|'.join(rest)})" for anchor, rest in groups.items())
+        return re.compile("|".join(joined) or "(?!)")
 
     @cached_property
     def scale_pattern(self) -> str:
@@ -75,10 +81,21 @@ class Language:
             found.update({key: found.get(key, frozenset()) | keys - {key} for key in keys})
         return found
 
+    @cached_property
+    def weakenings(self) -> dict[str, list[str]]:
+        """For a word's key, the folded words that promise less."""
+        return {
+            self.key(word): fold(weak).split()
+            for strong, weak in self._data.get("weakenings", {}).items()
+            for word in fold(strong).split()
+        }
+
     def rewrite(self, text: str) -> str:
         """Write out contractions and fixed phrases."""
-        for pattern, replacement in self._rewrites:
-            text = pattern.sub(replacement, text)
+        lowered = text.lower()
+        for cue, pattern, replacement in self._rewrites:
+            if cue in lowered:
+                text = pattern.sub(replacement, text)
         return text
 
     @lru_cache(maxsize=1 << 14)  # noqa: B019
@@ -100,9 +117,9 @@ class Language:
         return str(getattr(_stemmers, self.code).stemWord(word))
 
     @cached_property
-    def _rewrites(self) -> list[tuple[re.Pattern[str], str]]:
-        rules = self._data.get("rewrites", {})
-        return [(re.compile(old, re.IGNORECASE), new) for old, new in rules.items()]
+    def _rewrites(self) -> list[tuple[str, re.Pattern[str], str]]:
+        rules = self._data.get("rewrites", ())
+        return [(cue, re.compile(old, re.IGNORECASE), new) for cue, old, new in rules]
 
 
 @cache

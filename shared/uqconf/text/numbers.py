@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from decimal import Decimal
-from functools import cache
+from functools import cache, lru_cache
 
 from text_to_num import alpha2digit
 
@@ -17,6 +17,7 @@ LITERAL = (
 
 _DIGIT = re.compile(r"\d")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:([.,])\d{2,3})*?([.,])\d{3}")
+_DATE_START = re.compile(r"\d[-/.]\d")
 _ISO_DATE = re.compile(r"\b(\d{4})([-/])(\d\d?)\2(\d\d?)\b")
 _DATE = re.compile(r"\b(\d\d?)([-/.])(\d\d?)\2(\d{4})\b")
 _SPOKEN_YEAR = re.compile(r"\b(1[1-9]|20) (\d\d)\b")
@@ -39,7 +40,7 @@ def in_digits(text: str, language: Language) -> str:
     """Write spelled numbers in digits, and numeric dates with the month's name."""
     if _DIGIT.search(text):
         text = _scaled(language).sub(lambda match: _multiply(match, language), text)
-        if language.months:
+        if language.months and _DATE_START.search(text):
             text = _ISO_DATE.sub(lambda m: _date(m, m[4], m[3], m[1], language), text)
             text = _DATE.sub(lambda m: _local_date(m, language), text)
     if language.spelled_numbers:
@@ -54,6 +55,7 @@ def in_digits(text: str, language: Language) -> str:
     return text
 
 
+@lru_cache(maxsize=512)
 def spelling_language(text: str) -> Language | None:
     """The first language in which the whole text is a spelled number."""
     bare = text.strip(" .!\n")
@@ -96,7 +98,7 @@ def _plain(number: Decimal) -> str:
 
 @cache
 def _scaled(language: Language) -> re.Pattern[str]:
-    number = r"(?<![\d.,])(\d{1,12}(?:[.,]\d{1,9})?)"
+    number = r"(?=\d)(?<![\d.,])(\d{1,12}(?:[.,]\d{1,9})?)"
     return re.compile(rf"{number}(?: (?!k\b))?({language.scale_pattern})\b", re.IGNORECASE)
 
 

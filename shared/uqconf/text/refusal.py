@@ -6,7 +6,7 @@ import re
 from functools import cache
 
 from uqconf.text.language import Language, fold, languages, normalise
-from uqconf.text.words import CONTENT, folded_words, language_of, words
+from uqconf.text.words import CONTENT, cached_if_short, folded_words, language_of, words
 
 _SENTENCE_END = re.compile(r"(?<=[.!?;])(?:\s+|(?=[^\x00-\x7f]))|\n+")
 _ABBREVIATED = re.compile(r"\b(?:[A-Z]|Mr|Mrs|Ms|Dr|St|Jr|Sr|vs|No|Inc|Co)\.$")
@@ -14,12 +14,12 @@ _QUOTED = re.compile(r'["“«][^"“”«»\n]{1,200}["”»]')
 _LONGEST_CLAUSE = 600
 
 
+@cached_if_short
 def without_hedges(text: str, question: str = "") -> str | None:
     """Return the text less its clauses that decline. None if no answer is left: a refusal."""
-    suspects = _suspects(text)
-    if not suspects:
+    if text.isascii() and _all_cues().isdisjoint(folded_words(text)):
         return text
-    for language in suspects:
+    for language in _suspects(text):
         clauses = _clauses(language.rewrite(normalise(text)), language)
         plain = [_plain(clause, text) for clause in clauses]
         declines = [bool(language.pattern("refusals").search(clause)) for clause in plain]
@@ -38,6 +38,11 @@ def without_hedges(text: str, question: str = "") -> str | None:
 def _cues(language: Language) -> frozenset[str]:
     extra = ("t", "dont", "doesnt") if language.code == "en" else ()
     return language.words("negations") | language.words("refusal_cues") | frozenset(extra)
+
+
+@cache
+def _all_cues() -> frozenset[str]:
+    return frozenset().union(*map(_cues, languages()))
 
 
 def _suspects(text: str) -> list[Language]:

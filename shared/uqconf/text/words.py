@@ -18,21 +18,25 @@ UNSPACED = (
 )
 _LETTER = rf"[[\p{{L}}\p{{M}}]--[{UNSPACED}]]"
 _ORDINAL = r"(?:st|nd|rd|th|ème|ère|er|re)\b"
+_INITIALS = r"(?:[A-Z]\. ?){1,5}[A-Z]\.|(?:[A-Z] ){1,3}[A-Z](?= [A-Z][a-z])"
 _ADDRESS = r"\b[A-Za-z][\w.+-]{0,63}@[\w.-]{1,63}\w"
 
 
 def _token_pattern(letter: str, run: str, symbol: str) -> str:
+    # The first branch only saves time: most tokens are plain letters before a space.
     return (
-        rf"({numbers.LITERAL})(?:{_ORDINAL})?([A-Za-z](?![A-Za-z_]))?|({run})"
-        rf"|({_ADDRESS}|(?:[A-Z]\. ?){{1,5}}[A-Z]\.|"
+        r" ?([A-Za-z]{2,}+)(?![^ ,])"
+        rf"|({numbers.LITERAL})(?:{_ORDINAL})?([A-Za-z](?![A-Za-z_]))?|({run})"
+        rf"|({_ADDRESS}|{_INITIALS}|"
         rf"{letter}(?:{letter}|\d|_(?=\w))*(?:\+\+|[#+](?!\w)|(?<=\b[A-Z])-(?![\w-]))?)"
         rf"|([.!?;:\n](?!\d)|[,()—]| - )|({symbol})"
     )
 
 
 _ASCII_TOKEN = re.compile(_token_pattern("[A-Za-z]", "(?!)", "[$%&<>=+]"))
-_ASCII_WORD = re.compile(r"[a-z]+")
+_LETTERS_ONLY = bytes(byte if "a" <= chr(byte) <= "z" else ord(" ") for byte in range(256))
 _VERSION = re.compile(r"\d+\.[1-9]0")
+_ONE = ("one", "One")
 _LONGEST_CACHED = 1_000
 
 
@@ -67,13 +71,13 @@ class Word(NamedTuple):
 
 
 CONTENT = frozenset({"word", "name", "number"})
-_STOP, _PAUSE = Word(".", "stop", "."), Word(",", "pause", ",")
+STOP, _PAUSE = Word(".", "stop", "."), Word(",", "pause", ",")
 
 
 @cached_if_short
 def folded_words(text: str) -> frozenset[str]:
     """The Latin-script words of a text: enough to tell its language, or that it may refuse."""
-    return frozenset(_ASCII_WORD.findall(fold(text)))
+    return frozenset(fold(text).encode(errors="replace").translate(_LETTERS_ONLY).decode().split())
 
 
 @cached_if_short
@@ -81,9 +85,10 @@ def _votes(text: str) -> tuple[int, ...]:
     return votes(folded_words(text))
 
 
+@cached_if_short
 def language_of(*texts: str) -> Language:
     """The spaced language with the most function words in the texts; English if in doubt."""
-    counts = [sum(column) for column in zip(*map(_votes, texts), strict=True)]
+    counts = list(map(sum, zip(*map(_votes, texts), strict=True)))
     best = max(counts)
     if best <= 1:
         for text in texts:
@@ -107,14 +112,17 @@ def words(text: str, language: Language, question: str = "") -> tuple[Word, ...]
     pattern = _ASCII_TOKEN if text.isascii() else _any_token()
     shouting = text.isupper() and " " in text.strip()
     found: list[Word] = []
-    for number, suffix, run, word, mark, symbol in pattern.findall(text):
-        if word:
-            previous = found[-1] if found else _STOP
-            found.append(_word(word.lower() if shouting else word, previous.kind, language))
+    for plain, number, suffix, run, word, mark, symbol in pattern.findall(text):
+        if word := plain or word:
+            word = word.lower() if shouting else word
+            # Few words depend on the one before, and the rest are remembered once.
+            depends = word.isupper() or word in _ONE
+            previous = (found[-1] if found else STOP).kind if depends else ""
+            found.append(_word(word, previous, language))
         elif number:
-            found += _number(number, suffix, found[-1] if found else _STOP, language)
+            found += _number(number, suffix, found[-1] if found else STOP, language)
         elif mark:
-            found.append(_STOP if mark in ".!?;:\n" else _PAUSE)
+            found.append(STOP if mark in ".!?;:\n" else _PAUSE)
         elif run:
             found += _unspaced(run, question)
         else:
