@@ -78,10 +78,14 @@ def _perturbation(
 
 
 def _sql(dialect: str | None = None, executor: Executor | None = None) -> Settings:
-    found = [signals.Agreement(similarity.SqlText(dialect))]
+    found: list[signals.Signal] = [signals.Agreement(similarity.SqlText(dialect))]
     if executor is not None:
         found.append(signals.Agreement(similarity.SqlResults(dialect, executor), label="results"))
-    return {"signals": found, "combiner": Mean()}
+    simplicity = signals.QuerySimplicity(dialect)
+    return {
+        "signals": (*found, simplicity),
+        "combiner": Mean({} if executor is None else {"results": 3.0}, {simplicity.key: 0.05}),
+    }
 
 
 def _final_answer() -> Settings:

@@ -3,6 +3,7 @@
 from uqconf.signals.agreement import Agreement
 from uqconf.signals.base import Case, Reading, Signal
 from uqconf.signals.lexical_similarity import LexicalSimilarity
+from uqconf.signals.query_simplicity import QuerySimplicity
 from uqconf.signals.self_check import PTrue, SelfCheck, VerbalizedConfidence
 from uqconf.signals.semantic_sets import SemanticEntropy, SemanticSets
 from uqconf.signals.sentences import SentenceAgreement
@@ -20,6 +21,7 @@ __all__ = [
     "EntailedSupport",
     "LexicalSimilarity",
     "PTrue",
+    "QuerySimplicity",
     "Reading",
     "SelfCheck",
     "SemanticEntropy",

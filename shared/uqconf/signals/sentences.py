@@ -17,6 +17,7 @@ from uqconf.text.words import language_of
 
 _SAME_TOPIC = 0.6
 _PREMISE_SENTENCES = 2
+_FROM_THE_WHOLE = 0.2
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class SentenceAgreement(Signal):
     A sample bears out the share of a sentence's content that it repeats, names and numbers
     counting most, and next to none if its nearest sentence clashes. With `entailment`, that is
     averaged with the NLI model's verdict on the sample's nearest sentences, as in SelfCheckGPT.
+    Errors come together, so each part is moved a fifth of the way to the whole answer's value.
     """
 
     name = "sentence-agreement"
@@ -46,54 +48,59 @@ class SentenceAgreement(Signal):
         language = language_of(case.answer[:1000], case.question)
         texts = [clean(raw[start:end]) for start, end in spans]
         claims = [claim(text, case.question, language) for text in texts]
-        table = {
-            i: self._borne_out(case, texts, claims, case.generations[i].text, language)
-            if case.generations[i].answers
-            else [0.0] * len(texts)
-            for i in case.samples()
-        }
+        table, premises = {}, {}
+        for i in case.samples():
+            sample = case.generations[i]
+            table[i] = [0.0] * len(texts)
+            if sample.answers:
+                table[i], nearest = _borne_out(texts, claims, sample.text, case.question, language)
+                premises.update({(i, n): premise for n, premise in nearest.items()})
+        if self.entailment is not None:
+            found = self.entailment.infer([(text, texts[n]) for (_, n), text in premises.items()])
+            for (i, n), (entailed, contradicted) in zip(premises, found, strict=True):
+                table[i][n] = (table[i][n] + (1 + entailed - contradicted) / 2) / 2
+        own = [fmean(column) for column in zip(*table.values(), strict=True)]
+        whole = fmean(own)
         parts = tuple(
-            Part(f"sentence {n + 1}", fmean(row[n] for row in table.values()), start, end)
+            Part(f"sentence {n + 1}", own[n] + _FROM_THE_WHOLE * (whole - own[n]), start, end)
             for n, (start, end) in enumerate(spans)
         )
         weak = sum(part.value < 0.5 for part in parts)
         return Reading(
-            fmean(part.value for part in parts),
+            whole,
             parts,
             {i: fmean(row) for i, row in table.items()},
             note=f"{weak} of {len(parts)} sentences are weak" if weak else None,
         )
 
-    def _borne_out(
-        self, case: Case, texts: list[str], claims: list[Claim], sample: str, language: Language
-    ) -> list[float]:
-        others = sentences(sample)
-        places: dict[str, list[int]] = {}
-        for index, other in enumerate(others):
-            for key in claim(other, case.question, language).content:
-                places.setdefault(key, []).append(index)
-        values, undecided = [], {}
-        for n, (text, own) in enumerate(zip(texts, claims, strict=True)):
-            facts = own.novel or own.content
-            if not facts or text in others:
-                values.append(float(text in others or judge(text, others[0], case.question)[0]))
-                continue
-            weights = {key: WEIGHTS[kind] for key, kind in facts.items()}
-            share = sum(w for key, w in weights.items() if key in places) / sum(weights.values())
-            shared: dict[int, int] = {}
-            for key in own.content:
-                for index in places.get(key, ())[:50]:
-                    shared[index] = shared.get(index, 0) + 1
-            nearest = sorted(shared, key=lambda i: (-shared[i], i))[:_PREMISE_SENTENCES]
-            same_topic = nearest and shared[nearest[0]] >= _SAME_TOPIC * len(own.content)
-            if same_topic and judge(text, others[nearest[0]], case.question)[1]:
-                values.append(CLASH * share)
-                continue
-            values.append(share**2)
-            if nearest:
-                undecided[n] = (" ".join(others[i] for i in sorted(nearest)), text)
-        if self.entailment is not None:
-            found = self.entailment.infer(list(undecided.values()))
-            for n, (entailed, contradicted) in zip(undecided, found, strict=True):
-                values[n] = (values[n] + (1 + entailed - contradicted) / 2) / 2
-        return values
+
+def _borne_out(
+    texts: list[str], claims: list[Claim], sample: str, question: str, language: Language
+) -> tuple[list[float], dict[int, str]]:
+    """Each sentence's value by its words, and the sample's nearest text where they leave doubt."""
+    others = sentences(sample)
+    places: dict[str, list[int]] = {}
+    for index, other in enumerate(others):
+        for key in claim(other, question, language).content:
+            places.setdefault(key, []).append(index)
+    values, undecided = [], {}
+    for n, (text, own) in enumerate(zip(texts, claims, strict=True)):
+        facts = own.novel or own.content
+        if not facts or text in others:
+            values.append(float(text in others or judge(text, others[0], question)[0]))
+            continue
+        weights = {key: WEIGHTS[kind] for key, kind in facts.items()}
+        share = sum(w for key, w in weights.items() if key in places) / sum(weights.values())
+        shared: dict[int, int] = {}
+        for key in own.content:
+            for index in places.get(key, ())[:50]:
+                shared[index] = shared.get(index, 0) + 1
+        nearest = sorted(shared, key=lambda i: (-shared[i], i))[:_PREMISE_SENTENCES]
+        same_topic = nearest and shared[nearest[0]] >= _SAME_TOPIC * len(own.content)
+        if same_topic and judge(text, others[nearest[0]], question)[1]:
+            values.append(CLASH * share)
+            continue
+        values.append(share**2)
+        if nearest:
+            undecided[n] = " ".join(others[i] for i in sorted(nearest))
+    return values, undecided

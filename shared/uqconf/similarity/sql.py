@@ -27,10 +27,7 @@ class _Sql(BatchSimilarity):
     dialect: str | None = None
 
     def __post_init__(self) -> None:
-        require("sql", "sqlglot")
-        from sqlglot import Dialect
-
-        Dialect.get_or_raise(self.dialect)
+        check_dialect(self.dialect)
 
 
 @dataclass(frozen=True)
@@ -117,6 +114,19 @@ class SqlResults(_Sql):
             return None
 
 
+def check_dialect(dialect: str | None) -> None:
+    require("sql", "sqlglot")
+    from sqlglot import Dialect
+
+    Dialect.get_or_raise(dialect)
+
+
+def clauses(text: str, dialect: str | None) -> frozenset[str] | None:
+    """The distinct clauses of the query in a reply, or None if it does not parse."""
+    form = _normal_form(text, dialect)
+    return None if form is None else form[1]
+
+
 def query_in(text: str) -> str:
     """The query in a reply, without a code fence or a label."""
     fenced = _FENCE.search(text)
@@ -163,8 +173,8 @@ def _normal_form(text: str, dialect: str | None) -> tuple[str, frozenset[str]] |
                 node.set("this", left)
                 node.set("expression", right)
     kinds = (exp.Predicate, exp.AggFunc, exp.Table, exp.Group, exp.Ordered, exp.Limit, exp.Distinct)
-    clauses = [*tree.find_all(*kinds), *(e for s in tree.find_all(exp.Select) for e in s.selects)]
-    return tree.sql(), frozenset(map(str, clauses))
+    found = [*tree.find_all(*kinds), *(e for s in tree.find_all(exp.Select) for e in s.selects)]
+    return tree.sql(), frozenset(map(str, found))
 
 
 def _drop_aliases(tree: exp.Expr) -> None:

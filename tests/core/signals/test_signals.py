@@ -133,4 +133,11 @@ def test_each_sentence_has_a_confidence_and_its_place_in_the_text():
         "She was born in 1850.",
         "She lived in Lyon.",
     ]
-    assert [part.value for part in parts] == pytest.approx([1, 0, 0.5], abs=0.06)
+    assert [part.value for part in parts] == pytest.approx([0.9, 0.1, 0.5], abs=0.06)
+
+
+def test_a_sentence_moves_a_fifth_of_the_way_to_its_answers_value():
+    sound = "Ada was a poet. She lived in Nice. She had a cat."
+    confidence = Estimator.preset("long-form").score(f"{sound} Bo stole gold.", [sound] * 3)
+    assert confidence.value == 0.75
+    assert [part.value for part in confidence.parts] == pytest.approx([0.95, 0.95, 0.95, 0.15])

@@ -60,6 +60,21 @@ def test_text_that_is_no_query_scores_0_even_when_repeated():
     assert Estimator.preset("sql").score("Two pets", ["Two pets"]).value == 0
 
 
+def test_among_unanimous_queries_a_longer_one_ranks_lower_by_at_most_a_twentieth():
+    long = JOIN + "".join(f" AND p.c{n} = {n}" for n in range(60))
+    short, join, longest = (
+        Estimator.preset("sql").score(query, [query] * 5).value
+        for query in ("SELECT name FROM pet WHERE age > 2", JOIN, long)
+    )
+    assert 1 == short > join > longest >= 0.95
+
+
+def test_equal_results_outweigh_different_text(run):
+    other = "SELECT age FROM pet ORDER BY age DESC LIMIT 1"
+    sql = Estimator.preset("sql", executor=run)
+    assert 0.75 <= sql.score("SELECT max(age) FROM pet", [other] * 5).value < 0.85
+
+
 def test_output_types_are_simple_join_and_nested():
     kinds = ["SELECT a FROM t", JOIN, "SELECT a FROM t UNION SELECT a FROM u"]
     assert [[SqlType().compare(a, b) for b in kinds] for a in kinds] == [
