@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from uqconf.errors import require
 from uqconf.pretrained import Batched, load_once
@@ -97,6 +97,7 @@ def _classifier(name: str, device: str) -> Batched[tuple[str, str], Inference]:
 
     model = AutoModelForSequenceClassification.from_pretrained(name, dtype="float32")
     model = model.to(device).eval()
+    _project_positions_once(model)
     tokenizer = AutoTokenizer.from_pretrained(name)
     labels = {label.lower(): index for index, label in model.config.id2label.items()}
     if not {"entailment", "contradiction"} <= labels.keys():
@@ -115,3 +116,26 @@ def _classifier(name: str, device: str) -> Batched[tuple[str, str], Inference]:
         return [Inference(*row) for row in probabilities.tolist()]
 
     return Batched(classify)
+
+
+def _project_positions_once(model: Any) -> None:
+    """Spare DeBERTa projecting its table of positions anew in each layer of every call.
+
+    The result never changes, and for a pair of short answers it is most of the work. The model's
+    own switch for separate position projections lets a remembered one take their place.
+    """
+
+    def once(projection: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        results: list[Any] = []
+
+        def project(positions: Any) -> Any:
+            if not results:
+                results.append(projection(positions))
+            return results[0]
+
+        return project
+
+    for layer in model.modules():
+        if getattr(layer, "share_att_key", False):
+            layer.share_att_key = False
+            layer.pos_query_proj, layer.pos_key_proj = once(layer.query_proj), once(layer.key_proj)

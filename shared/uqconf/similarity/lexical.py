@@ -94,10 +94,14 @@ def _overlap(x: Claim, y: Claim, language: Language, asks_name: bool) -> float:
     value = contained * (_CONTAINED + (1 - _CONTAINED) * jaccard)
     if _only_in_passing(x, shared) or _only_in_passing(y, shared):
         return value * _OTHER_NAMES
+    if replaced := _replaced(x.words, y.words):
+        if only_a and only_b:
+            return value * _OTHER_NAMES
+        # One of two rival names may come from the question: "Duke of York", "Duke of Kent".
+        if (only_a or only_b) and replaced[0].kind == replaced[1].kind == "name":
+            return jaccard * _OTHER_NAMES
     if not (only_a and only_b):
         return value
-    if _one_word_replaced(x.words, y.words):
-        return value * _OTHER_NAMES
     value *= _OTHER_NAMES if _other_names(a, b) else _OTHER_WORDS
     same_lead = asks_name and (lead := _lead_name(x)) and lead == _lead_name(y)
     return max(value, _SAME_LEAD) if same_lead else value
@@ -124,9 +128,12 @@ def _only_in_passing(side: Claim, shared: Collection[str]) -> bool:
     )
 
 
-def _one_word_replaced(a: Sequence[Word], b: Sequence[Word]) -> bool:
+def _replaced(a: Sequence[Word], b: Sequence[Word]) -> tuple[Word, Word] | None:
     """Where all else is the same, the one word that differs is likely to be the answer."""
-    return len(a) == len(b) and sum(x.key != y.key for x, y in zip(a, b, strict=True)) == 1
+    if len(a) != len(b):
+        return None
+    differing = [(x, y) for x, y in zip(a, b, strict=True) if x.key != y.key]
+    return differing[0] if len(differing) == 1 else None
 
 
 def _weight(

@@ -49,6 +49,19 @@ def test_entailment_must_hold_both_ways(model):
 
 
 @pytest.mark.model
+def test_inferences_are_those_of_the_unchanged_model_at_any_length_and_batch_size():
+    from transformers import pipeline
+
+    plain = pipeline("text-classification", Entailment().model, top_k=None, dtype="float32")
+    ferry = "The ferry leaves the north pier at dawn, unless the wind is strong. "
+    for pairs in ([("It may rain.", "It rains.")], [(ferry * 6, "It sails."), (ferry * 5, ferry)]):
+        for (premise, hypothesis), found in zip(pairs, Entailment().infer(pairs), strict=True):
+            scores = plain({"text": premise, "text_pair": hypothesis})
+            expected = {score["label"]: score["score"] for score in scores}
+            assert found == pytest.approx([expected[label] for label in found._fields], abs=1e-4)
+
+
+@pytest.mark.model
 def test_a_contradiction_at_the_end_of_a_long_text_is_seen():
     start = " ".join(f"Pier {n} was painted last year." for n in range(70))
     assert Entailment().compare(f"{start} The door is open.", f"{start} The door is shut.") < 0.5
