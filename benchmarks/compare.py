@@ -15,13 +15,13 @@ from pathlib import Path
 from random import Random
 from statistics import fmean, median
 
-from recorded_rows import LARGE_SETS, arguments, records, table
+from recorded_rows import LARGE_SETS, arguments, interval, records, table
 from rouge_score.rouge_scorer import RougeScorer
 from sklearn.metrics import average_precision_score
 
 import uqconf
 from uqconf import Estimator
-from uqconf.evaluation import SqliteExecutor, auroc, bootstrap
+from uqconf.evaluation import SqliteExecutor, auroc
 from uqconf.similarity import RougeL
 from uqconf.similarity.entailment import NLI_MODEL
 from uqconf.text.reading import read
@@ -36,13 +36,6 @@ def scores(estimator, rows):
     began = time.process_time()
     found = [estimator.score_evidence(row.evidence.first(5)) for row in rows]
     return found, time.process_time() - began
-
-
-def interval(values, rows, minus=None):
-    labels, groups = [row.correct for row in rows], [row.group for row in rows]
-    found = bootstrap(auroc, values, labels, minus=minus, groups=groups)
-    form = ".3f" if minus is None else "+.3f"
-    return f"{found.value:{form}} ({found.low:{form}}, {found.high:{form}})"
 
 
 def ranking_line(rows, found):

@@ -10,6 +10,7 @@ from uqconf import Estimator
 from uqconf.calibration.conditions import as_recorded
 from uqconf.calibration.fitting import Trainer
 from uqconf.calibration.serving import Replayer
+from uqconf.evaluation import auroc, bootstrap
 from uqconf.evaluation.rows import Row, label_rows
 from uqconf.records import Record, read_records
 
@@ -34,6 +35,13 @@ def scored_rows(data: Path, name: str, estimator: Estimator) -> tuple[Trainer, l
     found = records(data, name)
     estimator, _ = as_recorded(estimator, found, None)
     return Trainer(estimator, Replayer(estimator)), label_rows(found, estimator).rows
+
+
+def interval(values, rows, minus=None):
+    labels, groups = [row.correct for row in rows], [row.group for row in rows]
+    found = bootstrap(auroc, values, labels, minus=minus, groups=groups)
+    form = ".3f" if minus is None else "+.3f"
+    return f"{found.value:{form}} ({found.low:{form}}, {found.high:{form}})"
 
 
 def table(title: str, header: Sequence[str], lines: Iterable[Sequence[object]]) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from math import sqrt
 from statistics import fmean
 
 from uqconf.confidence import Part
@@ -25,8 +26,9 @@ class SentenceAgreement(Signal):
     """How far the samples bear out each sentence. The signal is the mean; `parts` has each.
 
     A sample bears out the share of a sentence's content that it repeats, names and numbers
-    counting most, and next to none if its nearest sentence clashes. With `entailment`, that is
-    averaged with the NLI model's verdict on the sample's nearest sentences, as in SelfCheckGPT.
+    counting most, and next to none if its nearest sentence clashes. With `entailment`, the
+    sample's nearest sentences bear out what they entail, and otherwise that share times the NLI
+    model's leaning from contradiction to entailment, which is SelfCheckGPT's score.
     Errors come together, so each part is moved a fifth of the way to the whole answer's value.
     """
 
@@ -58,7 +60,8 @@ class SentenceAgreement(Signal):
         if self.entailment is not None:
             found = self.entailment.infer([(text, texts[n]) for (_, n), text in premises.items()])
             for (i, n), (entailed, contradicted) in zip(premises, found, strict=True):
-                table[i][n] = (table[i][n] + (1 + entailed - contradicted) / 2) / 2
+                leaning = entailed / ((entailed + contradicted) or 1)
+                table[i][n] = max(entailed, sqrt(table[i][n]) * leaning)
         own = [fmean(column) for column in zip(*table.values(), strict=True)]
         whole = fmean(own)
         parts = tuple(

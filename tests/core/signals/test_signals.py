@@ -136,6 +136,18 @@ def test_each_sentence_has_a_confidence_and_its_place_in_the_text():
     assert [part.value for part in parts] == pytest.approx([0.9, 0.1, 0.5], abs=0.06)
 
 
+@pytest.mark.model
+def test_with_nli_a_reworded_sentence_is_kept_and_a_contradicted_one_is_dropped():
+    answer = "Ada purchased an automobile. The harbour of Lyon was crowded that summer."
+    sample = "Ada bought a car. That summer the harbour of Lyon lay empty."
+    lexical, judged = (
+        Estimator.preset("long-form", nli_model=model, drop_below=0.4).score(answer, [sample])
+        for model in (None, "cross-encoder/nli-deberta-v3-small")
+    )
+    assert [part.dropped for part in lexical.parts] == [True, False]
+    assert [part.dropped for part in judged.parts] == [False, True]
+
+
 def test_a_sentence_moves_a_fifth_of_the_way_to_its_answers_value():
     sound = "Ada was a poet. She lived in Nice. She had a cat."
     confidence = Estimator.preset("long-form").score(f"{sound} Bo stole gold.", [sound] * 3)
