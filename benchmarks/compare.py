@@ -1,6 +1,6 @@
 """Ranking, calls and waiting on the recorded sets, beside uqlm where its environment is given.
 
-    python benchmarks/compare.py DATA --uqlm UQLM_ENV/bin/python
+    python benchmarks/compare.py DATA --uqlm UQLM_ENV/bin/python --models
 
 Every scorer gets the same rows and the same first five samples. Refusals and empty answers are
 easy wins, so comparisons are on the rows with status "scored". Times are CPU time, on one thread.
@@ -15,7 +15,10 @@ from pathlib import Path
 from random import Random
 from statistics import fmean, median
 
-from recorded_rows import LARGE_SETS, arguments, interval, records, table
+import latency
+from peer import peer
+from rag import reports
+from recorded_rows import LARGE_SETS, arguments, interval, records, scores, table
 from rouge_score.rouge_scorer import RougeScorer
 from sklearn.metrics import average_precision_score
 
@@ -24,18 +27,9 @@ from uqconf import Estimator
 from uqconf.evaluation import SqliteExecutor, auroc
 from uqconf.similarity import RougeL
 from uqconf.similarity.entailment import NLI_MODEL
-from uqconf.text.reading import read
 
-PEER_SETS = ("triviaqa_mistral7b", "nq_llama2_7b_chat", "hotpotqa_gpt35_chatty", "nq_rag_gpt35")
 QA_SETS = (*LARGE_SETS, "hotpotqa_gpt35_chatty", "nq_rag_gpt35")
 ALL_SETS = (*QA_SETS, "date_gpt35_cot", "spider_gpt4", "wikibio_gpt3")
-
-
-def scores(estimator, rows):
-    """Return each row's confidence from its first five samples, and the CPU seconds in all."""
-    began = time.process_time()
-    found = [estimator.score_evidence(row.evidence.first(5)) for row in rows]
-    return found, time.process_time() - began
 
 
 def ranking_line(rows, found):
@@ -84,71 +78,6 @@ def long_form(args):
         precision = average_precision_score(wrong, doubts)
         lines.append([model or "none", len(wrong), f"{fmean(wrong):.3f}", f"{precision:.3f}"])
     table("Long answers", ["NLI model", "Sentences", "Inaccurate", "AUC-PR"], lines)
-
-
-def peer_scores(args, sets):
-    job = {
-        name: {
-            "answers": [row.evidence.answer for row in rows],
-            "samples": [[s.text for s in row.evidence.samples[:5]] for row in rows],
-        }
-        for name, rows in sets.items()
-    }
-    ids = [row.id for rows in sets.values() for row in rows]
-    path = (
-        args.runs / f"uqlm_{len(ids)}_{Random(str([args.nli_model, ids])).getrandbits(32):x}.json"
-    )
-    if not path.exists():
-        args.runs.mkdir(exist_ok=True)
-        command = [args.uqlm, Path(__file__).with_name("peer_uqlm.py"), path]
-        text = json.dumps({"nli_model": args.nli_model, "sets": job})
-        subprocess.run(command, input=text, text=True, check=True, stdout=sys.stderr)
-    return json.loads(path.read_text(encoding="utf-8"))
-
-
-def peer(args):
-    sets = {}
-    for name in PEER_SETS:
-        rows = records(args.data, name)
-        Random(0).shuffle(rows)
-        answered = [r for r in rows if read(r.evidence.answer, None, r.evidence.question).answers]
-        sets[name] = answered[: args.rows]
-    theirs, lines = peer_scores(args, sets), []
-    presets = {"default": Estimator()}
-    if args.models:
-        presets["semantic"] = Estimator.preset("semantic", nli_model=args.nli_model)
-        presets["semantic"].score("He bought a car.", ["He purchased an automobile."])
-    for name, rows in sets.items():
-        labels = [row.correct for row in rows]
-        best, values = max(theirs[name]["scores"].items(), key=lambda s: auroc(s[1], labels))
-        cost = theirs[name]["seconds"]
-        lines.append(
-            [
-                name,
-                len(rows),
-                f"uqlm {best}",
-                f"{auroc(values, labels):.3f}",
-                "",
-                f"{1e3 * cost / len(rows):.0f}",
-                "",
-            ]
-        )
-        for preset, estimator in presets.items():
-            found, seconds = scores(estimator, rows)
-            own = [c.value for c in found]
-            cells = [f"{auroc(own, labels):.3f}", interval(own, rows, minus=values)]
-            lines.append(
-                [
-                    "",
-                    "",
-                    f"`{preset}`",
-                    *cells,
-                    f"{1e3 * seconds / len(rows):.2f}",
-                    f"{cost / seconds:,.0f}",
-                ]
-            )
-    header = ["Set", "Rows", "Scorer", "AUROC", "Against uqlm's best", "CPU ms a row", "Times less"]
-    table("Beside uqlm", header, lines)
 
 
 def stopping(estimator, rows):
@@ -215,20 +144,30 @@ def speed(args):
     )
 
 
+def waiting(args):
+    latency.run(rounds=7, delay=0.5)
+
+
+def rag(args):
+    reports(args.runs, "test", args.nli_model if args.models else None)
+
+
 def main():
-    parts = {part.__name__: part for part in (ranking, long_form, calls, speed, peer)}
+    in_order = (waiting, speed, peer, ranking, long_form, rag, calls)
+    parts = {part.__name__: part for part in in_order}
     parser = arguments(__doc__)
     parser.add_argument("--uqlm", help="the Python of an environment that has uqlm 0.6.7")
     parser.add_argument("--rows", type=int, default=300, help="rows of each set beside uqlm")
     parser.add_argument("--models", action="store_true", help="also the presets that run NLI")
     parser.add_argument("--nli-model", default=NLI_MODEL)
-    parser.add_argument("--runs", type=Path, default=Path("runs"), help="keeps uqlm's scores")
+    parser.add_argument(
+        "--runs", type=Path, default=Path("runs"), help="holds RAG runs, and keeps uqlm's scores"
+    )
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     args = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = "1"
     for name in args.only:
-        if name != "peer" or args.uqlm:
-            parts[name](args)
+        parts[name](args)
 
 
 if __name__ == "__main__":

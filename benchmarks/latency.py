@@ -98,7 +98,7 @@ async def measure(cases, method, rounds):
 
 
 async def report(cases, rounds):
-    print(f"Medians of {rounds} rounds")
+    print(f"### Waiting, medians of {rounds} rounds\n")
     print(f"{'':32}{'method':9}{'ms':>7}{'bare ms':>9}{'+CPU':>6}{'ratio':>7}  goal")
     for method in ("invoke", "ainvoke", "stream", "astream"):
         streams = method.endswith("stream")
@@ -113,21 +113,25 @@ async def report(cases, rounds):
                 verdict = f"first token {own - base:+.1f} ms"
             figures = f"{own:7.0f}{base:9.0f}{cpu[name] - cpu[bare]:6.0f}{own / base:7.3f}"
             print(f"{name:32}{method:9}{figures}  {verdict}", flush=True)
+    print()
+
+
+def run(rounds, delay):
+    ours, theirs = multiprocessing.Pipe()
+    server = multiprocessing.Process(target=serve, args=(delay, theirs), daemon=True)
+    server.start()
+    try:
+        asyncio.run(report(build(ours.recv()), rounds))
+    finally:
+        ours.send("stop")
+        server.join()
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--delay", type=float, default=0.5, help="seconds for each call")
-    arguments = parser.parse_args()
-    ours, theirs = multiprocessing.Pipe()
-    server = multiprocessing.Process(target=serve, args=(arguments.delay, theirs), daemon=True)
-    server.start()
-    try:
-        asyncio.run(report(build(ours.recv()), arguments.rounds))
-    finally:
-        ours.send("stop")
-        server.join()
+    run(**vars(parser.parse_args()))
 
 
 if __name__ == "__main__":

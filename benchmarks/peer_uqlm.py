@@ -1,7 +1,7 @@
-"""Score rows with uqlm's default scorers. compare.py runs this in uqlm's own environment.
+"""Score rows with uqlm's default scorers. peer.py runs this in uqlm's own environment.
 
-It reads {"nli_model", "sets": {name: {"answers", "samples"}}} from standard input, and writes the
-scores and the CPU seconds to the file named by its argument.
+It reads {"nli_model", "answers", "samples"} from standard input, and writes the scores and the
+CPU seconds to the file named by its argument.
 """
 
 import json
@@ -29,24 +29,20 @@ def save_in_uqlms_label_order(name, folder):
 
 
 def main():
-    job, results = json.load(sys.stdin), {}
+    job = json.load(sys.stdin)
     with tempfile.TemporaryDirectory() as folder:
         save_in_uqlms_label_order(job["nli_model"], folder)
-        for name, rows in job["sets"].items():
-            # A fresh scorer for each set, since it caches.
-            scorer = BlackBoxUQ(use_best=False, device="cpu", nli_model_name=folder)
-            # Version 0.6.7 leaves this None for its default scorers, and then fails on it.
-            scorer.scorer_names = scorer.scorers
-            began = time.process_time()
-            data = scorer.score(
-                responses=rows["answers"],
-                sampled_responses=rows["samples"],
-                show_progress_bars=False,
-            ).data
-            seconds = time.process_time() - began
-            scores = {key: list(map(float, data[key])) for key in scorer.scorers}
-            results[name] = {"seconds": seconds, "scores": scores}
-    Path(sys.argv[1]).write_text(json.dumps(results), encoding="utf-8")
+        scorer = BlackBoxUQ(use_best=False, device="cpu", nli_model_name=folder)
+        # Version 0.6.7 leaves this None for its default scorers, and then fails on it.
+        scorer.scorer_names = scorer.scorers
+        began = time.process_time()
+        data = scorer.score(
+            responses=job["answers"], sampled_responses=job["samples"], show_progress_bars=False
+        ).data
+        seconds = time.process_time() - began
+    scores = {key: list(map(float, data[key])) for key in scorer.scorers}
+    result = json.dumps({"seconds": seconds, "scores": scores})
+    Path(sys.argv[1]).write_text(result, encoding="utf-8")
 
 
 if __name__ == "__main__":

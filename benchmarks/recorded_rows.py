@@ -1,8 +1,9 @@
-"""What the fitting benchmarks share: recorded sets, scored once, and Markdown tables."""
+"""What the benchmarks share: recorded sets, their scores, and Markdown tables."""
 
 from __future__ import annotations
 
 import argparse
+import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -35,6 +36,14 @@ def scored_rows(data: Path, name: str, estimator: Estimator) -> tuple[Trainer, l
     found = records(data, name)
     estimator, _ = as_recorded(estimator, found, None)
     return Trainer(estimator, Replayer(estimator)), label_rows(found, estimator).rows
+
+
+def scores(estimator, rows):
+    """Return each row's confidence from its first five samples, and the CPU seconds in all."""
+    evidence = [row.evidence.first(5) for row in rows]
+    began = time.process_time()
+    found = [estimator.score_evidence(item) for item in evidence]
+    return found, time.process_time() - began
 
 
 def interval(values, rows, minus=None):

@@ -40,18 +40,23 @@ class Lexical(Similarity):
     slow = False
 
     def compare(self, a: str, b: str, question: str = "") -> float:
-        return judge(a, b, question)[0]
+        return judge(a, b, question, always_check=False)[0]
 
 
-def judge(a: str, b: str, question: str) -> tuple[float, bool]:
-    """Return the similarity, and whether the two answers clash outright."""
-    if a == b:
+def judge(a: str, b: str, question: str, *, always_check: bool = True) -> tuple[float, bool]:
+    """Return the similarity, and whether the two answers clash outright.
+
+    Without `always_check`, answers that score 0 either way are not searched for a clash.
+    """
+    if a.removesuffix(".").lower() == b.removesuffix(".").lower():
         return 1.0, False
     language = language_of(a, b, question)
     x, y = claim(a, question, language), claim(b, question, language)
     given = asked(question, language)
     overlap = _overlap(x, y, language, given.asks_name)
     verdicts = _verdicts(x, y, given.polar)
+    if not (overlap or verdicts or always_check):
+        return 0.0, False
     differ = verdicts is not None and verdicts[0] != verdicts[1]
     if differ or _numbers_clash(x, y) or _words_clash(x, y, language):
         return CLASH * overlap, True
@@ -120,12 +125,11 @@ def _lead_name(side: Claim) -> list[str]:
 
 def _only_in_passing(side: Claim, shared: Collection[str]) -> bool:
     """Whether the shared words come only after another name and a "but", "who" or "although"."""
+    if "clause_breaks" not in side.kinds:
+        return False
     main = list(takewhile(lambda word: word.kind != "clause_breaks", side.words))
-    return (
-        len(main) < len(side.words)
-        and any(word.kind == "name" and word.key in side.novel for word in main)
-        and not any(word.key in shared for word in main)
-    )
+    named = any(word.kind == "name" and word.key in side.novel for word in main)
+    return named and not any(word.key in shared for word in main)
 
 
 def _replaced(a: Sequence[Word], b: Sequence[Word]) -> tuple[Word, Word] | None:
@@ -153,6 +157,8 @@ def _rejoined(
     own: dict[str, str], found: Sequence[Word], other: Mapping[str, str]
 ) -> dict[str, str]:
     """Read "Spider Man" as one word where the other answer has "Spiderman"."""
+    if other.keys() <= own.keys():
+        return own
     for first, second in pairwise(found):
         joined = first.folded + second.key
         if joined in other and joined not in own and other[joined] != "number":
@@ -196,7 +202,7 @@ def _stance(side: Claim) -> bool | None:
 
 def _numbers_clash(x: Claim, y: Claim) -> bool:
     """Whether each has a number that the other lacks, or they count one thing differently."""
-    if not (x.counts or "number" in x.content.values() or "number" in y.content.values()):
+    if "number" not in x.kinds and "number" not in y.kinds:
         return False
     # A number from the question counts only in an answer that has no number of its own.
     a, b = (c.novel if "number" in c.novel.values() else c.content for c in (x, y))
@@ -267,6 +273,8 @@ def _weakened(strong: Claim, only: set[str], weak: Claim, language: Language) ->
 
 def _swapped(first: Sequence[Word], second: Sequence[Word], language: Language) -> bool:
     """Whether two parts have changed places, as in "Ann beat Bo" and "Bo beat Ann"."""
+    if first == second:
+        return False
     a, b = ([w for w in found if w.kind != "stop"] for found in (first, second))
     keys_a, keys_b = [w.key for w in a], [w.key for w in b]
     if len(a) != len(b) or keys_a == keys_b:

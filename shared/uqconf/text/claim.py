@@ -27,9 +27,10 @@ class Question:
 
 @dataclass(slots=True)
 class Claim:
-    """All sets hold words' keys.
+    """All sets but `kinds` hold words' keys.
 
     Attributes:
+        kinds: the kinds of word that occur.
         content: each content word's kind. `novel` is the part that is not in the question.
         affirmed, denied: the content words outside and inside the reach of a negation.
         counts: for a word, the numbers that stand right before it.
@@ -40,6 +41,7 @@ class Claim:
     """
 
     words: tuple[Word, ...]
+    kinds: set[str]
     content: dict[str, str]
     novel: dict[str, str]
     affirmed: set[str]
@@ -61,8 +63,8 @@ def asked(question: str, language: Language) -> Question:
         polar = polar or any(w in question for u in unspaced() for w in u.words("polar_openers"))
     options = _options(found)
     return Question(
-        frozenset(word.key for word in content),
-        frozenset(language.stem(word.folded) for word in content),
+        frozenset([word.key for word in content]),
+        frozenset([language.stem(word.folded) for word in content]),
         options,
         polar and options is None,
         mentions(" ".join(question.split()[:2]), "name_questions", language),
@@ -75,7 +77,8 @@ def claim(text: str, question: str, language: Language) -> Claim:
     found = words(text, language, question)
     given = asked(question, language)
     stance, body = _stance(text, found)
-    result = Claim(body, {}, {}, set(), set(), {}, set(), False, stance, None)
+    kinds = {word.kind for word in body}
+    result = Claim(body, kinds, {}, {}, set(), set(), {}, set(), False, stance, None)
 
     previous = STOP
     for index, word in enumerate(body):
@@ -97,8 +100,8 @@ def claim(text: str, question: str, language: Language) -> Claim:
         previous = word
     if not result.content and len(body) <= 2 and body and body[0].kind == "one_articles":
         result.content["1"] = result.novel["1"] = "number"
+        kinds.add("number")
 
-    kinds = {word.kind for word in body}
     if "number" in kinds:
         result.quantities = list(_quantities(body, language))
     result.negated = "negations" in kinds or "forward_negations" in kinds
@@ -169,9 +172,10 @@ def _stance(text: str, found: tuple[Word, ...]) -> tuple[bool | None, tuple[Word
 
 def _options(found: Sequence[Word]) -> tuple[frozenset[str], frozenset[str]] | None:
     """The words on each side of the question's last "or"."""
-    at = next((i for i in reversed(range(len(found))) if found[i].kind == "alternatives"), None)
-    if at is None:
+    places = [i for i, word in enumerate(found) if word.kind == "alternatives"]
+    if not places:
         return None
+    at = places[-1]
 
     def option(side: Sequence[Word]) -> list[Word]:
         near = side[1:] if side and side[0].kind == "pause" else side

@@ -1,0 +1,111 @@
+"""Which signals find wrong RAG answers, on the runs that record_rag.py wrote.
+
+    python benchmarks/rag.py runs [--models] [--half tune]
+
+Articles alternate between a half for tuning and a half for testing, so no passage is in both. An
+answer is right if it contains a reference or reaches a ROUGE-L of 0.5 with one. Any answer to an
+unanswerable question is wrong. Refusals are left out, except in the column for all rows.
+"""
+
+import argparse
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from recorded_rows import interval, table
+
+from uqconf import Estimator
+from uqconf.combiner import Mean
+from uqconf.evaluation import Containment, RougeMatch, auroc
+from uqconf.records import read_records
+from uqconf.signals import Agreement
+from uqconf.similarity.entailment import NLI_MODEL
+
+PLAIN = {"resample": 5}
+FOUR = {"resample": 4}
+REORDERED = {"resample": 3, "document-reordering": 2}
+MIXED = {"resample": 3, "document-reordering": 1, "stop-word-removal": 1}
+
+
+def labelled(path, half):
+    rows = list(read_records(path))
+    articles = sorted({row.group for row in rows})
+    chosen = set(articles[half == "test" :: 2])
+    return [replace(row, correct=is_right(row)) for row in rows if row.group in chosen]
+
+
+def is_right(row):
+    labellers = (Containment(), RougeMatch(0.5))
+    return any(by.matches(row.evidence.answer, r) for by in labellers for r in row.references)
+
+
+def drawn(evidence, shares):
+    """The evidence with so many samples from each probe. Resamples fill in for a skipped one."""
+    replies = [
+        reply
+        for probe, count in shares.items()
+        for reply in islice((r for r in evidence.samples if r.probe == probe), count)
+    ]
+    spare = [r for r in evidence.samples if r.probe == "resample"][shares["resample"] :]
+    replies += spare[: sum(shares.values()) - len(replies)]
+    checks = [reply for reply in evidence.replies if reply.role == "check"]
+    return replace(evidence, replies=(*replies, *checks))
+
+
+def methods(nli_model):
+    """Each method's estimator and samples. Every one costs five calls."""
+    agreement = Estimator(signals=[Agreement()], combiner=Mean())
+    found = {
+        "Plain resampling": (agreement, PLAIN),
+        "3 plain, 2 with passages reordered": (agreement, REORDERED),
+        "3 plain, 1 reordered, 1 without stop words": (agreement, MIXED),
+        "`default`": (Estimator(), PLAIN),
+        "`default`, 4 samples and `self_check`": (Estimator.preset(self_check=True), FOUR),
+    }
+    if nli_model:
+        found["`semantic`"] = (Estimator.preset("semantic", nli_model=nli_model), PLAIN)
+    return found
+
+
+def report(path, half, nli_model):
+    rows, lines, plain = labelled(path, half), [], None
+    labels = [row.correct for row in rows]
+    for name, (estimator, shares) in methods(nli_model).items():
+        found = [estimator.score_evidence(drawn(row.evidence, shares)) for row in rows]
+        values = {row.id: c.value for row, c in zip(rows, found, strict=True)}
+        scored = [row for row, c in zip(rows, found, strict=True) if c.status == "scored"]
+        answerable = [row for row in scored if row.references]
+        line = [name]
+        for part in (scored, answerable):
+            own = [values[row.id] for row in part]
+            line.append(f"{auroc(own, [row.correct for row in part]):.3f}")
+            line.append(interval(own, part, [plain[row.id] for row in part]) if plain else "")
+        lines.append([*line, f"{auroc(list(values.values()), labels):.3f}"])
+        plain = plain or values
+    title = (
+        f"{rows[0].evidence.llm}, {half} half: {len(rows)} rows, {len(scored)} scored, "
+        f"{len(answerable)} of those answerable, {sum(row.correct for row in scored)} right"
+    )
+    header = ["Method", "AUROC", "Against plain", "Answerable only", "Against plain", "All rows"]
+    table(title, header, lines)
+
+
+def reports(runs, half, nli_model):
+    paths = sorted(runs.glob("rag_*.jsonl"), key=lambda path: path.name.lower())
+    if not paths:
+        print(f"There is no RAG run in {runs}: record_rag.py makes one.\n")
+    for path in paths:
+        report(path, half, nli_model)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("runs", type=Path)
+    parser.add_argument("--half", choices=("tune", "test"), default="test")
+    parser.add_argument("--models", action="store_true", help="also the preset that runs NLI")
+    args = parser.parse_args()
+    reports(args.runs, args.half, NLI_MODEL if args.models else None)
+
+
+if __name__ == "__main__":
+    main()
