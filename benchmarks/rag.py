@@ -18,13 +18,12 @@ from uqconf import Estimator
 from uqconf.combiner import Mean
 from uqconf.evaluation import Containment, RougeMatch, auroc
 from uqconf.records import read_records
-from uqconf.signals import Agreement
+from uqconf.signals import Agreement, Support
 from uqconf.similarity.entailment import NLI_MODEL
 
 PLAIN = {"resample": 5}
 FOUR = {"resample": 4}
-REORDERED = {"resample": 3, "document-reordering": 2}
-MIXED = {"resample": 3, "document-reordering": 1, "stop-word-removal": 1}
+MIXED = {"document-reordering": 2, "stop-word-removal": 2, "resample": 1}
 
 
 def labelled(path, half):
@@ -57,9 +56,10 @@ def methods(nli_model):
     agreement = Estimator(signals=[Agreement()], combiner=Mean())
     found = {
         "Plain resampling": (agreement, PLAIN),
-        "3 plain, 2 with passages reordered": (agreement, REORDERED),
-        "3 plain, 1 reordered, 1 without stop words": (agreement, MIXED),
+        "Mixed samples alone": (agreement, MIXED),
+        "Plain, with support alone": (Estimator(signals=[Agreement(), Support()]), PLAIN),
         "`default`": (Estimator(), PLAIN),
+        "`rag`": (Estimator.preset("rag"), MIXED),
         "`default`, 4 samples and `self_check`": (Estimator.preset(self_check=True), FOUR),
     }
     if nli_model:

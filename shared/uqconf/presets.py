@@ -17,12 +17,17 @@ from uqconf.similarity.sql import Executor
 Settings = dict[str, Any]
 
 DEFAULT_PROBES = (probes.Resample(),)
-DEFAULT_SIGNALS = (signals.Agreement(), signals.Support())
-DISCOUNTS = {"support": 0.6}
+DEFAULT_SIGNALS = (signals.Agreement(), signals.Support(), signals.Relevance())
+DISCOUNTS = {"support": 0.6, "relevance": 0.2}
 
 
 def _default() -> Settings:
     return {"signals": DEFAULT_SIGNALS, "combiner": Mean(discounts=DISCOUNTS)}
+
+
+def _rag() -> Settings:
+    mixed = (probes.DocumentReordering(), probes.StopWordRemoval(), probes.Resample())
+    return {**_default(), "probes": mixed}
 
 
 def _semantic(
@@ -31,7 +36,11 @@ def _semantic(
     entailment = similarity.Entailment(nli_model, device)
     semantic = similarity.Semantic(entailment, similarity.Embedding(embedding_model, device))
     return {
-        "signals": (signals.Agreement(semantic), signals.EntailedSupport(entailment)),
+        "signals": (
+            signals.Agreement(semantic),
+            signals.EntailedSupport(entailment),
+            signals.Relevance(),
+        ),
         "combiner": Mean(discounts=DISCOUNTS),
     }
 
@@ -104,6 +113,7 @@ def _long_form(nli_model: str | None = None, device: str = "cpu") -> Settings:
 
 PRESETS: dict[str, Callable[..., Settings]] = {
     "default": _default,
+    "rag": _rag,
     "semantic": _semantic,
     "sim-any": _sim_any,
     "perturbation": _perturbation,

@@ -4,6 +4,7 @@ from uqconf.signals.agreement import Agreement
 from uqconf.signals.base import Case, Reading, Signal
 from uqconf.signals.lexical_similarity import LexicalSimilarity
 from uqconf.signals.query_simplicity import QuerySimplicity
+from uqconf.signals.relevance import Relevance
 from uqconf.signals.self_check import PTrue, SelfCheck, VerbalizedConfidence
 from uqconf.signals.semantic_sets import SemanticEntropy, SemanticSets
 from uqconf.signals.sentences import SentenceAgreement
@@ -23,6 +24,7 @@ __all__ = [
     "PTrue",
     "QuerySimplicity",
     "Reading",
+    "Relevance",
     "SelfCheck",
     "SemanticEntropy",
     "SemanticSets",

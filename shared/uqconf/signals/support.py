@@ -6,6 +6,7 @@ Resampling cannot see an answer that is wrong every time. The context often can.
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from uqconf.signals.base import Case, Reading, Signal
 from uqconf.similarity.entailment import Entailment, with_question
@@ -33,7 +34,7 @@ class Support(Signal):
     slow = False
 
     def measure(self, case: Case) -> Reading | None:
-        return self._lexical(_grounds(case)) if case.context else None
+        return self._lexical(grounds_of(case)) if case.context else None
 
     def _lexical(self, grounds: Grounds) -> Reading:
         if missing := grounds.missing():
@@ -62,7 +63,7 @@ class EntailedSupport(Support):
     def measure(self, case: Case) -> Reading | None:
         if not case.context:
             return None
-        grounds = _grounds(case)
+        grounds = grounds_of(case)
         lexical = self._lexical(grounds)
         if not lexical.value:
             return lexical
@@ -100,9 +101,14 @@ class EntailedSupport(Support):
         return 1 - contradicted, next(iter(nearest)) if contradicted > 0.5 else None
 
 
-def _grounds(case: Case) -> Grounds:
+# Several signals, and each round of early stopping, read the same context in turn.
+_grounds = lru_cache(maxsize=1)(Grounds)
+
+
+def grounds_of(case: Case) -> Grounds:
+    """The answer's claim beside the context."""
     if case.value is None:
-        return Grounds(case.answer, case.question, case.context)
+        return _grounds(case.answer, case.question, tuple(case.context))
     # Of a structure, the answer and the prose are claims; labels, flags and scores are not.
     found = leaves(case.value)
     said = [
@@ -112,7 +118,7 @@ def _grounds(case: Case) -> Grounds:
         and (path in ANSWER_FIELDS or (isinstance(value, str) and " " in value.strip()))
         and not isinstance(value, bool | None)
     ]
-    return Grounds("\n".join(said) or "-", case.question, case.context)
+    return _grounds("\n".join(said) or "-", case.question, tuple(case.context))
 
 
 def _statement(text: str, own: Claim, question: str, language: Language) -> tuple[str, bool]:

@@ -9,6 +9,7 @@ from itertools import dropwhile, pairwise, takewhile
 from uqconf.similarity.base import Similarity
 from uqconf.text.claim import Claim, asked, claim
 from uqconf.text.language import Language
+from uqconf.text.opposites import opposed
 from uqconf.text.words import CONTENT, STOP, Word, language_of
 
 CLASH = 0.1
@@ -238,19 +239,8 @@ def _words_clash(x: Claim, y: Claim, language: Language) -> bool:
         return _swapped(x.words, y.words, language)
     if not (only_x and only_y):
         return False
-    contrasts = language.contrasts
-    if any(not contrasts[key].isdisjoint(only_y) for key in contrasts.keys() & only_x):
-        return True
-    plain_x = {w.folded for w in x.words if w.key in only_x}
-    plain_y = {w.folded for w in y.words if w.key in only_y}
-    prefixes = tuple(language.words("negating_prefixes"))
-    return any(
-        word.startswith(prefix) and len(word) > len(prefix) + 3 and word[len(prefix) :] in other
-        for own, other in ((plain_x, plain_y), (plain_y, plain_x))
-        for word in own
-        if word.startswith(prefixes)
-        for prefix in prefixes
-    )
+    own_x, own_y = [w for w in x.words if w.key in only_x], [w for w in y.words if w.key in only_y]
+    return opposed(own_x, own_y, language)
 
 
 def _weakened(strong: Claim, only: set[str], weak: Claim, language: Language) -> bool:

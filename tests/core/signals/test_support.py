@@ -29,7 +29,7 @@ def unanimous(question, answer, context=CONTEXT, estimator=uqconf):
 )
 def test_a_unanimous_answer_with_a_name_or_number_from_nowhere_stays_below_0_6(question, answer):
     confidence = unanimous(question, answer)
-    assert confidence.signals == {"agreement": 1, "support": 0}
+    assert (confidence.signals["agreement"], confidence.signals["support"]) == (1, 0)
     assert confidence.value < 0.6
     assert "nowhere in the context" in confidence.explain()
 
@@ -70,6 +70,18 @@ def test_without_a_context_support_does_not_apply():
 def test_support_never_raises_a_confidence():
     confidence = uqconf.score("Rollo", ["Odo"] * 5, question="Who led them?", context=CONTEXT)
     assert (confidence.value, confidence.signals["support"]) == (0, 1)
+
+
+def test_the_rag_preset_finds_an_answer_that_follows_the_order_of_the_passages():
+    def first_year(prompt):
+        return "1902" if prompt.index("1902") < prompt.index("860") else "860"
+
+    plain, mixed = (
+        uqconf.Estimator.preset(name).ask(first_year, "When was it dredged?", context=CONTEXT)
+        for name in ("default", "rag")
+    )
+    assert (plain.value, plain.calls) == (1, 5)
+    assert (mixed.value, mixed.calls) == (0.6, 5)
 
 
 def test_a_chinese_answer_from_nowhere_is_not_supported():

@@ -1,0 +1,110 @@
+"""Whether the place that an answer was taken from is about the question.
+
+Asked what its context does not say, a model tends to copy the nearest thing that it does say,
+and to do so every time. Such an answer agrees with its samples and is found in the context.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from uqconf.signals.base import Case, Reading, Signal
+from uqconf.signals.support import grounds_of
+from uqconf.text.claim import Claim, claim
+from uqconf.text.grounding import Grounds, Sentence
+from uqconf.text.language import Language, mentions
+from uqconf.text.opposites import opposed
+from uqconf.text.sentences import sentences
+from uqconf.text.words import CONTENT
+
+_MOST_SOURCES = 20
+_REACH = 3
+
+
+@dataclass(frozen=True)
+class Relevance(Signal):
+    """The share of the question's words that stand with the answer in the context.
+
+    Only words that occur somewhere in the context count, so a reworded question loses nothing.
+    It is 0 if the passage lacks a name that is asked about, or if the answer's sentence lacks the
+    question's negation or has the opposite of one of its words. None without a context, and for
+    an answer that no sentence holds: one that is reworded, computed, a choice, or a yes or no.
+    """
+
+    name = "relevance"
+    slow = False
+
+    def measure(self, case: Case) -> Reading | None:
+        if not case.context or not case.question.strip():
+            return None
+        grounds = grounds_of(case)
+        sources = _sources(grounds)
+        if not sources:
+            return None
+        question = _Question(case.question, grounds)
+        value = max(question.match(grounds.sentences, index) for index in sources)
+        note = "the answer's sentence in the context does not match the question"
+        return Reading(value, note=note if value < 0.5 else None)
+
+
+def _sources(grounds: Grounds) -> list[int]:
+    """The sentences that hold the most of the answer, if that is over half and has its numbers."""
+    own = grounds.claim
+    if own.stance is not None or own.choice is not None or not own.novel:
+        return []
+    numbers = {key for key, kind in own.novel.items() if kind == "number"}
+    held = [len(s.keys & own.novel.keys()) if numbers <= s.keys else 0 for s in grounds.sentences]
+    most = max(held, default=0)
+    if most * 2 <= len(own.novel):
+        return []
+    return [index for index, count in enumerate(held) if count == most][:_MOST_SOURCES]
+
+
+class _Question:
+    """The question's last sentence. Those before it greet, or tell of the asker."""
+
+    def __init__(self, text: str, grounds: Grounds) -> None:
+        self._language = language = grounds.language
+        parts = sentences(text) or [text]
+        last = next((part for part in reversed(parts) if "?" in part), parts[-1]).lstrip("¿")
+        self._claim: Claim = claim(last[:1].lower() + last[1:], "", language)
+        content = self._claim.content
+        capitals_mark_names = not (language.capitalised_nouns or last.istitle())
+        self._names = {k for k, kind in content.items() if kind == "name" and capitals_mark_names}
+        self._findable = {key for s in grounds.sentences for key in s.keys & content.keys()}
+        # "Why can I not log in?" is answered by sentences that deny nothing.
+        self._denied = set() if mentions(last, "manner_questions", language) else self._claim.denied
+        self._answer = grounds.claim.novel
+
+    def match(self, context: Sequence[Sentence], index: int) -> float:
+        source = context[index]
+        passage = (s.keys for s in context if s.passage == source.passage)
+        if self._names.difference(*passage) or self._reverses(source):
+            return 0.0
+        elsewhere = self._findable.difference(*_linked(context, index, self._language))
+        return 1 - len(elsewhere) / (len(self._findable) or 1)
+
+    def _reverses(self, source: Sentence) -> bool:
+        denies = any(word.kind in ("negations", "forward_negations") for word in source.words)
+        if self._denied & source.keys and not denies:
+            return True
+        asked = [w for w in self._claim.words if w.kind in CONTENT and w.key not in source.keys]
+        shared = self._claim.content.keys() | self._answer.keys()
+        said = [w for w in source.words if w.kind in CONTENT and w.key not in shared]
+        return opposed(asked, said, self._language)
+
+
+def _linked(context: Sequence[Sentence], index: int, language: Language) -> list[set[str]]:
+    """The words of a sentence, and of the neighbours that pronouns tie it to."""
+    pronouns = language.words("pronouns")
+    passage, start, end = context[index].passage, index, index + 1
+    while start > max(index - _REACH, 0) and context[start - 1].passage == passage:
+        if not any(word.folded in pronouns for word in context[start].words):
+            break
+        start -= 1
+    for after in context[end : end + _REACH]:
+        if after.passage != passage or not any(w.folded in pronouns for w in after.words[:1]):
+            break
+        end += 1
+    return [sentence.keys for sentence in context[start:end]]
