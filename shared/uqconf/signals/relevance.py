@@ -24,12 +24,12 @@ _REACH = 3
 
 @dataclass(frozen=True)
 class Relevance(Signal):
-    """The share of the question's words that stand with the answer in the context.
+    """1 less the share of the question's words that the context has, but away from the answer.
 
-    Only words that occur somewhere in the context count, so a reworded question loses nothing.
-    It is 0 if the passage lacks a name that is asked about, or if the answer's sentence lacks the
-    question's negation or has the opposite of one of its words. None without a context, and for
-    an answer that no sentence holds: one that is reworded, computed, a choice, or a yes or no.
+    Words that the context lacks are free, so a reworded question loses nothing. It is 0 if the
+    passage lacks a name that is asked about, or if the answer's sentence lacks the question's
+    negation or has the opposite of one of its words. None without a context, and for an answer that
+    no sentence holds: one that is reworded, computed, a choice, or a yes or no.
     """
 
     name = "relevance"
@@ -83,7 +83,7 @@ class _Question:
         if self._names.difference(*passage) or self._reverses(source):
             return 0.0
         elsewhere = self._findable.difference(*_linked(context, index, self._language))
-        return 1 - len(elsewhere) / (len(self._findable) or 1)
+        return 1 - len(elsewhere) / (len(self._claim.content) or 1)
 
     def _reverses(self, source: Sentence) -> bool:
         denies = any(word.kind in ("negations", "forward_negations") for word in source.words)

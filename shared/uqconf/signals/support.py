@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from uqconf.signals.base import Case, Reading, Signal
-from uqconf.similarity.entailment import Entailment, with_question
-from uqconf.text.claim import Claim, claim
+from uqconf.similarity.entailment import Entailment, Inference, with_question
+from uqconf.text.claim import Claim, asked, claim
 from uqconf.text.grounding import Grounds, Sentence
 from uqconf.text.language import Language
 from uqconf.text.sentences import sentences
@@ -19,6 +19,7 @@ from uqconf.text.structure import ANSWER_FIELDS, is_selected, leaves
 _PASSAGES_READ = 2
 _SENTENCES_READ = 2
 _CLAIMS_READ = 6
+_LONGEST_PHRASE = 12
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,9 @@ class Support(Signal):
 class EntailedSupport(Support):
     """Lexical support, times 1 - the probability that the context contradicts the answer.
 
-    Each sentence of the answer meets the nearest sentences of the two most relevant passages.
-    A passage that entails it outweighs one that contradicts it, and is the one named.
+    Each sentence of the answer meets the nearest sentence of the context and, unless that entails
+    it, the nearest two of the two most relevant passages. A passage that entails it outweighs one
+    that contradicts it, and is the one named.
     """
 
     name = "entailed-support"
@@ -87,18 +89,28 @@ class EntailedSupport(Support):
                 nearest.setdefault(sentence.passage, []).append(sentence)
         if not nearest:
             return 1.0, None
-        premises = [
-            " ".join(s.text for s in grounds.sentences if s in found[:_SENTENCES_READ])
-            for found in nearest.values()
-        ]
         hypothesis, flipped = _statement(text, own, question, grounds.language)
-        found = self.entailment.infer([(premise, hypothesis) for premise in premises])
-        scores = [tuple(reversed(inference)) if flipped else inference for inference in found]
-        best = max(range(len(scores)), key=lambda i: scores[i][0])
-        entailed, contradicted = scores[best][0], scores[0][1]
-        if entailed >= 0.5:
-            return max(entailed, 1 - contradicted), list(nearest)[best]
-        return 1 - contradicted, next(iter(nearest)) if contradicted > 0.5 else None
+
+        def judge(premises: list[str]) -> list[Inference]:
+            found = self.entailment.infer([(premise, hypothesis) for premise in premises])
+            return [Inference(*reversed(one)) if flipped else one for one in found]
+
+        # A small model reads one sentence best: a second one beside it often looks like a rival.
+        passages = list(nearest)
+        [alone] = judge([nearest[passages[0]][0].text])
+        if alone.entailment >= 0.5:
+            return 1 - alone.contradiction, passages[0]
+        wider = judge(
+            [
+                " ".join(s.text for s in grounds.sentences if s in found[:_SENTENCES_READ])
+                for found in nearest.values()
+            ]
+        )
+        best = max(range(len(wider)), key=lambda i: wider[i].entailment)
+        if wider[best].entailment >= 0.5:
+            return 1 - wider[best].contradiction, passages[best]
+        contradiction = max(alone.contradiction, wider[0].contradiction)
+        return 1 - contradiction, passages[0] if contradiction > 0.5 else None
 
 
 # Several signals, and each round of early stopping, read the same context in turn.
@@ -127,6 +139,14 @@ def _statement(text: str, own: Claim, question: str, language: Language) -> tupl
     if own.stance is not None and not own.content and rest:
         polar = opener.lower() in language.words("polar_openers")
         return f"{rest if polar else question.strip('¿? ')}.", not own.stance
-    if own.content.keys() - own.novel.keys():
+    echoed = len(own.content.keys() - own.novel.keys())
+    phrase = len(own.words) <= _LONGEST_PHRASE and 2 * echoed < len(asked(question, language).keys)
+    phrase = phrase and "copulas" not in own.kinds
+    phrase = phrase and language.words("pronouns").isdisjoint(word.folded for word in own.words)
+    last = (sentences(question) or [""])[-1].rstrip("?")
+    if phrase and (gap := language.pattern("question_words").search(last.lower())):
+        # "Who led them?" and "Rollo" make "Rollo led them", which NLI models read far better.
+        return f"{last[: gap.start()]}{text.rstrip('.')}{last[gap.end() :]}.", False
+    if echoed:
         return text, False
     return with_question(text, text, question)[0], False

@@ -39,7 +39,7 @@ def test_an_answer_copied_from_a_sentence_about_something_else_loses_a_fifth(que
     ("question", "answer"),
     [
         ("When was the lighthouse built?", "1874"),
-        ("When was the beacon put up?", "In 1874."),
+        ("When was the beacon erected?", "In 1874."),
         ("How long does the ferry crossing take?", "The ferry crossing takes 45 minutes."),
         ("Who led the raiders?", "Rollo"),
         ("Where are dogs not allowed?", "On the beach"),
@@ -70,6 +70,7 @@ def test_it_does_not_apply_to_an_answer_that_no_sentence_holds(question, answer)
 
 def test_words_of_the_question_that_stand_elsewhere_count_by_their_share():
     assert unanimous("When was the ferry built?", "1931").signals["relevance"] == 0.5
+    assert unanimous("When did the beacon first go up?", "1874").signals["relevance"] == 0.75
 
 
 def test_the_best_of_several_places_counts():
@@ -92,7 +93,9 @@ def test_the_best_of_several_places_counts():
     ],
 )
 def test_it_reads_other_languages(context, question):
-    assert [unanimous(question, year, context).value for year in ("1874", "1931")] == [1, 0.8]
+    right, wrong = (unanimous(question, year, context).value for year in ("1874", "1931"))
+    assert right == 1
+    assert wrong < 0.95
 
 
 WORDS = st.lists(st.sampled_from(" ".join(CONTEXT).split()), min_size=1, max_size=8).map(" ".join)

@@ -104,6 +104,10 @@ def test_a_chinese_answer_from_nowhere_is_not_supported():
         ("Who runs the museum?", "Bo Lund", False),
         ("Who runs the museum?", "Ann Berg", True),
         ("Who is in charge of the museum?", "Ann Berg manages it.", True),
+        ("Who designed the east wing?", "Eva Holm", True),
+        ("Who designed the east wing?", "Per Dahl", False),
+        ("Which prize did the east wing win?", "The Aalto prize", True),
+        ("Where are dogs allowed?", "In the reserve", False),
         ("How many rooms does the museum have in all?", "The museum has 7 rooms.", True),
     ],
 )
@@ -112,6 +116,8 @@ def test_under_semantic_a_contradicted_answer_stays_below_0_6(question, answer, 
         "Dogs are not allowed in the reserve. Bo Lund runs the ferry.",
         "The museum is closed on Mondays. Ann Berg runs the museum. "
         "The museum has 3 rooms upstairs and 4 rooms downstairs.",
+        "Eva Holm designed the east wing, which won the Aalto prize. "
+        "Per Dahl designed the west wing, which won no prize.",
     ]
     confidence = unanimous(question, answer, context, uqconf.Estimator.preset("semantic"))
     assert (confidence.value >= 0.6) == passes, confidence
