@@ -24,7 +24,7 @@ def test_the_value_is_the_share_of_samples_that_agree_with_the_answer():
     )
 
 
-@pytest.mark.parametrize("preset", ["default", "sim-any", "final-answer", "long-form"])
+@pytest.mark.parametrize("preset", ["default", "rag", "sim-any", "final-answer", "long-form"])
 def test_samples_that_agree_only_with_each_other_give_no_confidence(preset):
     assert Estimator.preset(preset).score("Lyon", ["Paris"] * 5).value <= 0.011
 

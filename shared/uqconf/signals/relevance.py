@@ -68,7 +68,8 @@ class _Question:
         self._language = language = grounds.language
         parts = sentences(text) or [text]
         last = next((part for part in reversed(parts) if "?" in part), parts[-1]).lstrip("¿")
-        self._claim: Claim = claim(last[:1].lower() + last[1:], "", language)
+        topic = language.pattern("question_words").sub("", last[:1].lower() + last[1:])
+        self._claim: Claim = claim(topic, "", language)
         content = self._claim.content
         capitals_mark_names = not (language.capitalised_nouns or last.istitle())
         self._names = {k for k, kind in content.items() if kind == "name" and capitals_mark_names}

@@ -100,17 +100,18 @@ class EntailedSupport(Support):
         [alone] = judge([nearest[passages[0]][0].text])
         if alone.entailment >= 0.5:
             return 1 - alone.contradiction, passages[0]
-        wider = judge(
-            [
-                " ".join(s.text for s in grounds.sentences if s in found[:_SENTENCES_READ])
-                for found in nearest.values()
-            ]
-        )
+        premises = [found[:_SENTENCES_READ] for found in nearest.values()]
+        wider = judge([" ".join(s.text for s in grounds.sentences if s in p) for p in premises])
         best = max(range(len(wider)), key=lambda i: wider[i].entailment)
         if wider[best].entailment >= 0.5:
             return 1 - wider[best].contradiction, passages[best]
-        contradiction = max(alone.contradiction, wider[0].contradiction)
-        return 1 - contradiction, passages[0] if contradiction > 0.5 else None
+        # An answer taken from the wrong passage is contradicted by the one about the question.
+        keys = asked(question, grounds.language).keys
+        about = [len(keys.intersection(k for s in p for k in s.keys)) for p in premises]
+        topical = about.index(max(about))
+        doubts = [(alone, 0), (wider[0], 0), (wider[topical], topical)]
+        worst, place = max(doubts, key=lambda doubt: doubt[0].contradiction)
+        return 1 - worst.contradiction, passages[place] if worst.contradiction > 0.5 else None
 
 
 # Several signals, and each round of early stopping, read the same context in turn.

@@ -240,7 +240,13 @@ def _words_clash(x: Claim, y: Claim, language: Language) -> bool:
     if not (only_x and only_y):
         return False
     own_x, own_y = [w for w in x.words if w.key in only_x], [w for w in y.words if w.key in only_y]
-    return opposed(own_x, own_y, language)
+    if not (x.negated or y.negated):
+        return opposed(own_x, own_y, language)
+    # "Not open" does not oppose "closed".
+    return any(
+        opposed([w for w in own_x if w.key in a], [w for w in own_y if w.key in b], language)
+        for a, b in ((x.affirmed, y.affirmed), (x.denied, y.denied))
+    )
 
 
 def _weakened(strong: Claim, only: set[str], weak: Claim, language: Language) -> bool:

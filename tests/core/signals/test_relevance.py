@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 import uqconf
 
 CONTEXT = [
-    "The lighthouse stands on Cape Wren. It was built in 1874. The ferry was launched in 1931. "
+    "The lighthouse stands on a long cape. It was built in 1874. The ferry was launched in 1931. "
     "Its crossing takes 45 minutes. Encrypted broadcasts need a VideoGuard receiver.",
     "Rollo was born in Norway. He led the raiders up the Seine with 40 ships and 25 barges. "
     "France and Italy signed the treaty. The northern pier opened in 1950. "
@@ -42,6 +42,7 @@ def test_an_answer_copied_from_a_sentence_about_something_else_loses_a_fifth(que
         ("When was the beacon erected?", "In 1874."),
         ("How long does the ferry crossing take?", "The ferry crossing takes 45 minutes."),
         ("Who led the raiders?", "Rollo"),
+        ("How long does the ferry crossing take?", "45 minutes"),
         ("Where are dogs not allowed?", "On the beach"),
         ("Why can't guests log in?", "They need their room number."),
         ("Hello, I am Ann from Leeds. When was the lighthouse built? Thanks, Ann", "1874"),

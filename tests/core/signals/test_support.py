@@ -106,6 +106,7 @@ def test_a_chinese_answer_from_nowhere_is_not_supported():
         ("Who is in charge of the museum?", "Ann Berg manages it.", True),
         ("Who designed the east wing?", "Eva Holm", True),
         ("Who designed the east wing?", "Per Dahl", False),
+        ("Who designed the east wing?", "Bo Lund", False),
         ("Which prize did the east wing win?", "The Aalto prize", True),
         ("Where are dogs allowed?", "In the reserve", False),
         ("How many rooms does the museum have in all?", "The museum has 7 rooms.", True),

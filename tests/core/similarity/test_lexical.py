@@ -82,6 +82,7 @@ DIFFERENT = [
     ("What was Rollo's horse called?", "Rollo's horse", "Rollo's horse was called Koen"),
     ("Who?", "John Smith", "John Brown"),
     ("Who lives at York House?", "The Duke of York", "The Duke of Kent"),
+    ("", "The north gate is not open on holidays", "The north gate is not closed on holidays"),
     ("Who?", "George W Bush", "George H W Bush"),
     ("Who?", "George W. Bush", "George H. W. Bush"),
     ("What is the rule?", "Staff must wear a badge.", "Staff may wear a badge."),

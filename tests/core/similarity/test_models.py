@@ -90,6 +90,7 @@ def test_labels_are_read_from_the_model_and_unnamed_ones_are_refused(tmp_path):
         ("What is her job?", "She is a physician.", "A doctor.", True),
         ("What did he do?", "He bought a car.", "He purchased an automobile.", True),
         ("What happened to the king?", "He died.", "He passed away.", True),
+        ("How is the ice?", "It is unsafe.", "It is not safe.", True),
         ("Where does she live?", "In Europe", "In Paris", False),
         ("Who led them?", "Rollo", "Charles", False),
         ("How many were there?", "About 40 large ships", "About 50 large ships", False),
