@@ -1,6 +1,7 @@
 import _thread
 import itertools
 import json
+import signal
 import threading
 
 import pytest
@@ -109,7 +110,10 @@ def test_a_failures_cause_holds_no_key(output, monkeypatch):
     assert list(done.failed.values()) == ["KeyError: 'no tenant for …, … at http://…@localhost'"]
 
 
-def test_ctrl_c_finishes_the_row_in_progress_and_starts_no_other(output):
+def test_ctrl_c_finishes_the_row_in_progress_and_starts_no_other(output, request):
+    # A shell starts background jobs with Ctrl-C ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     stopping, seen = threading.Event(), []
 
     def answer(request):

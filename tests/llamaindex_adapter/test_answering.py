@@ -32,7 +32,7 @@ def test_a_name_in_the_metadata_supports_an_answer_only_if_the_model_saw_it(show
     shelf = Shelf(["The raiders sailed up the Seine."], leader="Rollo")
     shelf.nodes[0].node.excluded_llm_metadata_keys = [] if shown else ["leader"]
     confidence = get_confidence(with_confidence(engine_of(sure(), shelf)).query(QUESTION))
-    assert (confidence.value == 1) is shown
+    assert (confidence.signals["support"] == 1) is (confidence.value > 0.6) is shown
 
 
 def test_nodes_that_the_model_never_sees_are_not_context():

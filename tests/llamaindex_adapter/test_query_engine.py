@@ -163,7 +163,7 @@ async def test_a_stronger_engine_can_take_over_and_keeps_its_own_confidence():
         engine_of(unsure()), threshold=0.5, on_abstain=lambda _, __, q: stronger.aquery(q)
     )
     response = await engine.aquery(QUESTION)
-    assert (str(response), get_confidence(response).value) == ("Odo", 1)
+    assert (str(response), get_confidence(response).signals["agreement"]) == ("Odo", 1)
     with pytest.raises(TypeError, match="aquery"):
         engine.query(QUESTION)
 
