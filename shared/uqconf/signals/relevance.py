@@ -44,8 +44,9 @@ class Relevance(Signal):
             return None
         question = _Question(case.question, grounds)
         value = max(question.match(grounds.sentences, index) for index in sources)
-        note = "the answer's sentence in the context does not match the question"
-        return Reading(value, note=note if value < 0.5 else None)
+        verdict = "does not match" if value < 0.5 else "only partly matches"
+        note = f"the answer's sentence in the context {verdict} the question"
+        return Reading(value, note=note if value < 1 else None)
 
 
 def _sources(grounds: Grounds) -> list[int]:

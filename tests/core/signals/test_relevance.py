@@ -72,6 +72,7 @@ def test_it_does_not_apply_to_an_answer_that_no_sentence_holds(question, answer)
 def test_words_of_the_question_that_stand_elsewhere_count_by_their_share():
     assert unanimous("When was the ferry built?", "1931").signals["relevance"] == 0.5
     assert unanimous("When did the beacon first go up?", "1874").signals["relevance"] == 0.75
+    assert "only partly matches" in unanimous("When was the ferry built?", "1931").reason
 
 
 def test_the_best_of_several_places_counts():
