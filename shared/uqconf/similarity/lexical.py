@@ -239,14 +239,18 @@ def _words_clash(x: Claim, y: Claim, language: Language) -> bool:
         return _swapped(x.words, y.words, language)
     if not (only_x and only_y):
         return False
-    own_x, own_y = [w for w in x.words if w.key in only_x], [w for w in y.words if w.key in only_y]
-    if not (x.negated or y.negated):
-        return opposed(own_x, own_y, language)
-    # "Not open" does not oppose "closed".
-    return any(
-        opposed([w for w in own_x if w.key in a], [w for w in own_y if w.key in b], language)
-        for a, b in ((x.affirmed, y.affirmed), (x.denied, y.denied))
-    )
+    # "Not open" does not oppose "closed", but "open with no limit" does.
+    sides = zip(_by_negation(x, only_x), _by_negation(y, only_y), strict=True)
+    return any(a and b and opposed(a, b, language) for a, b in sides)
+
+
+def _by_negation(side: Claim, keys: set[str]) -> tuple[list[Word], list[Word]]:
+    """The words with these keys: those that do not come straight after a negation, and the rest."""
+    split: tuple[list[Word], list[Word]] = ([], [])
+    for before, word in pairwise((STOP, *side.words)):
+        if word.key in keys:
+            split[before.kind == "negations"].append(word)
+    return split
 
 
 def _weakened(strong: Claim, only: set[str], weak: Claim, language: Language) -> bool:

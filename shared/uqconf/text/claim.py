@@ -163,7 +163,7 @@ def _stance(text: str, found: tuple[Word, ...]) -> tuple[bool | None, tuple[Word
     said = " ".join(word.folded for word in lead)
     if not text.isascii() and not said.isascii():
         said = fold(normalise(text)).replace(",", ".").replace("!", ".").partition(".")[0]
-    if said in in_any("yes") or said in in_any("no"):
+    if said in _verdict_words():
         return said in in_any("yes"), found[len(lead) :]
     if lead[0].folded in ("yes", "oui", "ja", "sim"):
         return True, found[1:]

@@ -83,6 +83,11 @@ DIFFERENT = [
     ("Who?", "John Smith", "John Brown"),
     ("Who lives at York House?", "The Duke of York", "The Duke of Kent"),
     ("", "The north gate is not open on holidays", "The north gate is not closed on holidays"),
+    (
+        "",
+        "The committee met in the old town hall last week, and accepted with no debate",
+        "The committee met in the old town hall last week, and rejected",
+    ),
     ("Who?", "George W Bush", "George H W Bush"),
     ("Who?", "George W. Bush", "George H. W. Bush"),
     ("What is the rule?", "Staff must wear a badge.", "Staff may wear a badge."),
