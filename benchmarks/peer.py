@@ -12,7 +12,7 @@ from recorded_rows import interval, records, scores, table
 
 from uqconf import Estimator
 from uqconf.evaluation import auroc
-from uqconf.text.reading import read
+from uqconf.text.v1.reading import read
 
 SETS = ("triviaqa_mistral7b", "nq_llama2_7b_chat", "hotpotqa_gpt35_chatty", "nq_rag_gpt35")
 

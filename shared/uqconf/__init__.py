@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from uqconf import _moved as _moved
 from uqconf.confidence import Confidence
 from uqconf.errors import (
     LowConfidenceError,

@@ -16,7 +16,7 @@ from uqconf.prompt import Prompt
 from uqconf.scoring import measure
 from uqconf.signals.base import SimilarityCache
 from uqconf.stopping import FIRST_ROUND, LATER_ROUNDS, Stopping
-from uqconf.text.reading import read
+from uqconf.text.v1.reading import read
 
 if TYPE_CHECKING:
     from uqconf.estimator import Estimator

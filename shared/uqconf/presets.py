@@ -113,6 +113,7 @@ def _long_form(nli_model: str | None = None, device: str = "cpu") -> Settings:
 
 PRESETS: dict[str, Callable[..., Settings]] = {
     "default": _default,
+    "lexical": _default,
     "rag": _rag,
     "semantic": _semantic,
     "sim-any": _sim_any,

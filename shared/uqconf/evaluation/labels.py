@@ -20,7 +20,7 @@ from uqconf.evaluation.sqlite import SqliteExecutor
 from uqconf.evidence import Request
 from uqconf.llms.base import Model, as_llm
 from uqconf.prompt import Prompt
-from uqconf.text.reading import read
+from uqconf.text.v1.reading import read
 
 if TYPE_CHECKING:
     from uqconf.records import Record

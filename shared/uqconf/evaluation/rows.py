@@ -22,7 +22,7 @@ from uqconf.evaluation.labels import (
 from uqconf.evidence import Evidence
 from uqconf.records import Record
 from uqconf.scoring import measure
-from uqconf.text.reading import read
+from uqconf.text.v1.reading import read
 
 # Leaving out many rows would change what the rest stand for: after early stopping, the short
 # rows are the easy ones.

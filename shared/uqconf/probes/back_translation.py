@@ -12,7 +12,7 @@ from uqconf.llms.transformers import TransformersLLM
 from uqconf.pretrained import Batched, load_once
 from uqconf.probes.base import Probe, rewrite_target
 from uqconf.prompt import Prompt
-from uqconf.text.sentences import sentence_spans
+from uqconf.text.v1.sentences import sentence_spans
 
 _LONGEST_SENTENCE = 600
 _BATCH = 64

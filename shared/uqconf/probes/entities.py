@@ -13,7 +13,7 @@ from uqconf.evidence import Request
 from uqconf.pretrained import Batched, load_once
 from uqconf.probes.base import NotApplicable, Probe, rewrite_target
 from uqconf.prompt import Prompt
-from uqconf.text.sentences import sentence_spans
+from uqconf.text.v1.sentences import sentence_spans
 
 SPACY_MODEL = "en_core_web_sm"
 

@@ -9,8 +9,8 @@ from random import Random
 from uqconf.evidence import Reply, Request
 from uqconf.probes.base import NotApplicable, Probe
 from uqconf.prompt import Prompt
-from uqconf.text.cleaning import without_reasoning
-from uqconf.text.refusal import without_hedges
+from uqconf.text.v1.cleaning import without_reasoning
+from uqconf.text.v1.refusal import without_hedges
 
 _BULLET = re.compile(r"^\s*(?:\d{1,3}[.)]|[-*•])\s+")
 

@@ -8,8 +8,8 @@ from random import Random
 
 from uqconf.probes.base import Probe, rewrite_target
 from uqconf.prompt import Prompt
-from uqconf.text.language import fold
-from uqconf.text.words import language_of
+from uqconf.text.v1.language import fold
+from uqconf.text.v1.words import language_of
 
 # Only words that stand alone: the "a" of "a-b", "a.txt" or "l'a" is left in place.
 _WORD = re.compile(r"(?<![^\s(\"])([^\W\d_]+) +")

@@ -12,7 +12,7 @@ from uqconf.signals.base import Case, Reading, SimilaritySignal
 from uqconf.similarity.base import Similarity
 from uqconf.similarity.fields import compare_values
 from uqconf.similarity.lexical import Lexical
-from uqconf.text.structure import is_selected, leaves
+from uqconf.text.v1.structure import is_selected, leaves
 
 MeanName = Literal["arithmetic", "geometric", "harmonic"]
 

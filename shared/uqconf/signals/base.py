@@ -11,7 +11,7 @@ from uqconf.confidence import Part
 from uqconf.evidence import Evidence, Reply, Request
 from uqconf.prompt import Prompt
 from uqconf.similarity.base import Similarity
-from uqconf.text.reading import Utterance, read
+from uqconf.text.v1.reading import Utterance, read
 
 SimilarityCache = dict[tuple[int, str, str], float]
 

@@ -11,12 +11,12 @@ from dataclasses import dataclass
 
 from uqconf.signals.base import Case, Reading, Signal
 from uqconf.signals.support import grounds_of
-from uqconf.text.claim import Claim, claim
-from uqconf.text.grounding import Grounds, Sentence
-from uqconf.text.language import Language, mentions
-from uqconf.text.opposites import opposed
-from uqconf.text.sentences import sentences
-from uqconf.text.words import CONTENT
+from uqconf.text.v1.claim import Claim, claim
+from uqconf.text.v1.grounding import Grounds, Sentence
+from uqconf.text.v1.language import Language, mentions
+from uqconf.text.v1.opposites import opposed
+from uqconf.text.v1.sentences import sentences
+from uqconf.text.v1.words import CONTENT
 
 _MOST_SOURCES = 20
 _REACH = 3

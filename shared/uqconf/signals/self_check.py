@@ -11,7 +11,7 @@ from uqconf.errors import NoLogprobsError
 from uqconf.evidence import Reply, Request
 from uqconf.prompt import Prompt
 from uqconf.signals.base import Case, Reading, Signal
-from uqconf.text.cleaning import without_reasoning
+from uqconf.text.v1.cleaning import without_reasoning
 
 _SCORE = re.compile(r"(?<![\w.-])(\d{1,3}(?:\.\d+)?)(?: ?(?:/|out of) ?(\d{1,3}))? ?(%?)")
 _VERDICTS = {"true": True, "yes": True, "false": False, "no": False}

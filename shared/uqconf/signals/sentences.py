@@ -10,11 +10,11 @@ from uqconf.confidence import Part
 from uqconf.signals.base import Case, Reading, Signal
 from uqconf.similarity.entailment import Entailment
 from uqconf.similarity.lexical import CLASH, WEIGHTS, judge
-from uqconf.text.claim import Claim, claim
-from uqconf.text.cleaning import clean, without_reasoning
-from uqconf.text.language import Language
-from uqconf.text.sentences import sentence_spans, sentences
-from uqconf.text.words import language_of
+from uqconf.text.v1.claim import Claim, claim
+from uqconf.text.v1.cleaning import clean, without_reasoning
+from uqconf.text.v1.language import Language
+from uqconf.text.v1.sentences import sentence_spans, sentences
+from uqconf.text.v1.words import language_of
 
 _SAME_TOPIC = 0.6
 _PREMISE_SENTENCES = 2

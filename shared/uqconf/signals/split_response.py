@@ -7,7 +7,7 @@ from random import Random
 
 from uqconf.signals.base import Case, Signal
 from uqconf.similarity.entailment import Entailment
-from uqconf.text.sentences import sentence_spans
+from uqconf.text.v1.sentences import sentence_spans
 
 
 @dataclass(frozen=True)

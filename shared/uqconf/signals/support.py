@@ -10,11 +10,11 @@ from functools import lru_cache
 
 from uqconf.signals.base import Case, Reading, Signal
 from uqconf.similarity.entailment import Entailment, Inference, with_question
-from uqconf.text.claim import Claim, asked, claim
-from uqconf.text.grounding import Grounds, Sentence
-from uqconf.text.language import Language
-from uqconf.text.sentences import sentences
-from uqconf.text.structure import ANSWER_FIELDS, is_selected, leaves
+from uqconf.text.v1.claim import Claim, asked, claim
+from uqconf.text.v1.grounding import Grounds, Sentence
+from uqconf.text.v1.language import Language
+from uqconf.text.v1.sentences import sentences
+from uqconf.text.v1.structure import ANSWER_FIELDS, is_selected, leaves
 
 _PASSAGES_READ = 2
 _SENTENCES_READ = 2

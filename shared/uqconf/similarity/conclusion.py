@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from uqconf.similarity.base import Similarity
 from uqconf.similarity.lexical import judge
-from uqconf.text.language import in_any
-from uqconf.text.sentences import sentences
-from uqconf.text.tokens import tokens
-from uqconf.text.words import cached_if_short
+from uqconf.text.v1.language import in_any
+from uqconf.text.v1.sentences import sentences
+from uqconf.text.v1.tokens import tokens
+from uqconf.text.v1.words import cached_if_short
 
 # A model that is sure tends to repeat the form of its conclusion too.
 _REWORDED = 0.95

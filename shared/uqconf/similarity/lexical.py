@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from itertools import dropwhile, pairwise, takewhile
 
 from uqconf.similarity.base import Similarity
-from uqconf.text.claim import Claim, asked, claim
-from uqconf.text.language import Language
-from uqconf.text.opposites import opposed
-from uqconf.text.words import CONTENT, STOP, Word, language_of
+from uqconf.text.v1.claim import Claim, asked, claim
+from uqconf.text.v1.language import Language
+from uqconf.text.v1.opposites import opposed
+from uqconf.text.v1.words import CONTENT, STOP, Word, language_of
 
 CLASH = 0.1
 """What is left of the overlap after a clash. Not 0, so that such answers still rank."""

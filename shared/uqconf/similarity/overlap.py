@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from uqconf.similarity.base import BatchSimilarity
-from uqconf.text.tokens import tokens
+from uqconf.text.v1.tokens import tokens
 
 
 class _Overlap(BatchSimilarity):

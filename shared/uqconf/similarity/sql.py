@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from uqconf.errors import require
 from uqconf.similarity.base import BatchSimilarity
-from uqconf.text.words import cached_if_short
+from uqconf.text.v1.words import cached_if_short
 
 if TYPE_CHECKING:
     from sqlglot import exp

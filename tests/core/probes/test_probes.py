@@ -5,7 +5,7 @@ import pytest
 
 from uqconf import Estimator, Prompt, Reply, probes
 from uqconf.llms import LLM
-from uqconf.text.sentences import sentences
+from uqconf.text.v1.sentences import sentences
 
 FIRST = "Rollo was a Viking. He did not own two ships. Charles gave him Normandy in 911."
 SECOND = "The river is wide. It flows through Paris."

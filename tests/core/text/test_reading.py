@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from uqconf.text.cleaning import clean
-from uqconf.text.language import languages
-from uqconf.text.reading import read
-from uqconf.text.sentences import sentence_spans, sentences
+from uqconf.text.v1.cleaning import clean
+from uqconf.text.v1.language import languages
+from uqconf.text.v1.reading import read
+from uqconf.text.v1.sentences import sentence_spans, sentences
 
 QUESTION = "Who led the raiders?"
 

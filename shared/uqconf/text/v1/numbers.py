@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 
 from text_to_num import alpha2digit
 
-from uqconf.text.language import Language, fold, spaced
+from uqconf.text.v1.language import Language, fold, spaced
 
 LITERAL = (
     r"(?:(?<![\w.)\]%/-])-)?"

@@ -7,7 +7,7 @@ import unicodedata
 from functools import cache
 from typing import Any
 
-from uqconf.text.words import UNSPACED
+from uqconf.text.v1.words import UNSPACED
 
 _ASCII = re.compile("[a-z0-9]+")
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sentencex
 
-from uqconf.text.words import language_of
+from uqconf.text.v1.words import language_of
 
 
 def sentence_spans(text: str) -> list[tuple[int, int]]:

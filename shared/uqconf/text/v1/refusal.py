@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from functools import cache
 
-from uqconf.text.language import Language, fold, languages, normalise
-from uqconf.text.words import CONTENT, cached_if_short, folded_words, language_of, words
+from uqconf.text.v1.language import Language, fold, languages, normalise
+from uqconf.text.v1.words import CONTENT, cached_if_short, folded_words, language_of, words
 
 _SENTENCE_END = re.compile(r"(?<=[.!?;])(?:\s+|(?=[^\x00-\x7f]))|\n+")
 _ABBREVIATED = re.compile(r"\b(?:[A-Z]|Mr|Mrs|Ms|Dr|St|Jr|Sr|vs|No|Inc|Co)\.$")

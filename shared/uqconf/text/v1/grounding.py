@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from uqconf.text.arithmetic import follows_from
-from uqconf.text.claim import asked, claim
-from uqconf.text.language import mentions
-from uqconf.text.sentences import sentences
-from uqconf.text.words import CONTENT, Word, language_of, words
+from uqconf.text.v1.arithmetic import follows_from
+from uqconf.text.v1.claim import asked, claim
+from uqconf.text.v1.language import mentions
+from uqconf.text.v1.sentences import sentences
+from uqconf.text.v1.words import CONTENT, Word, language_of, words
 
 _NEAREST = 3
 _LONGEST_LIST = 12

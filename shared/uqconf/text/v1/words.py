@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from functools import cache, lru_cache, wraps
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
-from uqconf.text import numbers
-from uqconf.text.language import Language, fold, normalise, spaced, synonyms, unspaced, votes
+from uqconf.text.v1 import numbers
+from uqconf.text.v1.language import Language, fold, normalise, spaced, synonyms, unspaced, votes
 
 P = ParamSpec("P")
 T = TypeVar("T")

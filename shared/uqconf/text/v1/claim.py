@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from functools import cache
 from itertools import pairwise, takewhile
 
-from uqconf.text.language import Language, fold, in_any, mentions, normalise, unspaced
-from uqconf.text.refusal import without_hedges
-from uqconf.text.words import CONTENT, STOP, Word, cached_if_short, words
+from uqconf.text.v1.language import Language, fold, in_any, mentions, normalise, unspaced
+from uqconf.text.v1.refusal import without_hedges
+from uqconf.text.v1.words import CONTENT, STOP, Word, cached_if_short, words
 
 _CLAUSE_ENDS = frozenset({"stop", "pause", "clause_breaks", "conjunctions"})
 _JOINS = frozenset({"conjunctions", "alternatives"})

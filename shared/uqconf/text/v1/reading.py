@@ -6,10 +6,10 @@ import json
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
-from uqconf.text.cleaning import clean, without_reasoning
-from uqconf.text.refusal import without_hedges
-from uqconf.text.structure import ANSWER_FIELDS, leaves
-from uqconf.text.words import cached_if_short
+from uqconf.text.v1.cleaning import clean, without_reasoning
+from uqconf.text.v1.refusal import without_hedges
+from uqconf.text.v1.structure import ANSWER_FIELDS, leaves
+from uqconf.text.v1.words import cached_if_short
 
 _NO_CONTENT = " \t\r\n.,;:…\"'`*_-\u200b\ufeff"
 

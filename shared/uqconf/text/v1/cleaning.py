@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from uqconf.text.language import in_any
+from uqconf.text.v1.language import in_any
 
 _TAG = re.compile(r"<(/?)(?:think|thinking|thought|reasoning|scratchpad)>|\[(/?)THINK\]", re.I)
 _LABEL = r"(?:source|doc|document|ref|reference|passage|citation|cite|chunk)s?"

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from uqconf.text.language import Language
-from uqconf.text.words import Word
+from uqconf.text.v1.language import Language
+from uqconf.text.v1.words import Word
 
 
 def opposed(first: Sequence[Word], second: Sequence[Word], language: Language) -> bool:
