@@ -39,8 +39,9 @@ class ModelCall:
 
     def prompt(self, question: str, context: Sequence[str]) -> Prompt:
         """Locate the question and the context, other than in earlier turns' tool results."""
+        found = context or None
         if isinstance(self.input, str):
-            return Prompt.locate(self.input, question=question, context=context)
+            return Prompt.locate(self.input, question=question, context=found)
         turn = _turn_start(self.input)
         blocks = [
             (index, Message(_role(message), text))
@@ -51,7 +52,7 @@ class ModelCall:
             (block.role, "" if block.role == "tool" and index < turn else block.text)
             for index, block in blocks
         ]
-        located = Prompt.locate(searched, question=question, context=context)
+        located = Prompt.locate(searched, question=question, context=found)
         return replace(located, messages=tuple(block for _, block in blocks))
 
     def rewritten(self, prompt: Prompt) -> ModelInput:

@@ -49,8 +49,8 @@ def answerer(
             raise ValueError("Only a chain or an engine takes adapter options.")
         model = as_llm(llm)
         if isinstance(model, FunctionLLM) and model.asynchronous:
-            return lambda q: asyncio.run(estimator.aask(model, q.text, context=q.context))
-        return lambda q: estimator.ask(model, q.text, context=q.context)
+            return lambda q: asyncio.run(estimator.aask(model, q.text, context=q.context or None))
+        return lambda q: estimator.ask(model, q.text, context=q.context or None)
     adapter = import_module("langchain_uqconf" if engine is None else "llamaindex_uqconf")
     guarded = adapter.with_confidence(
         chain if engine is None else engine,

@@ -10,7 +10,7 @@ from typing import Any, Literal, NoReturn, get_args
 
 from uqconf.evidence import Evidence
 
-Status = Literal["scored", "refusal", "empty", "failed", "skipped"]
+Status = Literal["scored", "no-claim", "refusal", "empty", "failed", "skipped"]
 _STATUSES = get_args(Status)
 
 AGREES_FROM = 0.5
@@ -31,13 +31,21 @@ class Sample:
 
 @dataclass(frozen=True)
 class Part:
-    """The confidence in one field, or in the sentence `answer[start:end]`."""
+    """The confidence in one field, or in the claim `answer[start:end]`.
+
+    Attributes:
+        passage: the index of the passage that bears on a claim, for it or against it.
+        reason: for a weak claim "contradicted", "not in the context" or "unstable across
+            samples". For a sound one "supported", or "consistent" where there is no context.
+    """
 
     name: str
     value: float
     start: int | None = None
     end: int | None = None
     dropped: bool = False
+    passage: int | None = None
+    reason: str = ""
 
 
 class _Signals(dict[str, float | None]):
@@ -59,12 +67,13 @@ class Confidence:
 
     Attributes:
         value: 0 to 1, higher is more confident. None if scoring failed or was skipped.
-        status: "scored", "refusal" or "empty" (both with value 0), "failed" or "skipped".
+        status: "scored"; "no-claim", with value 1, for a reply that asserts nothing; "refusal"
+            or "empty", with value 0; "failed" or "skipped".
         subject: "answer", or "context" where another answer is written afterwards.
         calibrated: whether `value` is a probability, from a fit on the user's labels.
         abstained: whether there was a threshold and it was not met.
         signals: each signal's value; None where one could not apply.
-        parts: a confidence for each field or sentence.
+        parts: a confidence for each claim or field.
         calls: the extra replies requested, of which `failed_calls` failed or came late.
         reason: why the value is what it is. It never quotes the answer or a sample.
         passage: the index of the passage that best supports the answer, where one does.

@@ -17,6 +17,7 @@ from uqconf.combiner import Combiner, Mean
 from uqconf.confidence import Confidence
 from uqconf.draw import AsyncScoring, Scoring
 from uqconf.evidence import MAX_SAMPLES, Evidence, Reply, Request
+from uqconf.history import History
 from uqconf.llms.base import Model, as_llm
 from uqconf.probes.base import Probe
 from uqconf.prompt import Prompt
@@ -148,13 +149,19 @@ class Estimator:
     def score(
         self,
         answer: str,
-        samples: Iterable[str | Mapping[str, Any] | Reply],
+        samples: Iterable[str | Mapping[str, Any] | Reply] = (),
         *,
         question: str = "",
         context: Context = None,
+        history: History = None,
     ) -> Confidence:
-        """Score an answer against every sample given. No model is called."""
-        record = {"answer": answer, "samples": samples, "question": question, "context": context}
+        """Score an answer against its context and every sample given. No LLM is called.
+
+        `context=None` means that the context is unknown, and `[]` that retrieval found nothing.
+        `history` holds the earlier turns, as strings or as roles with content.
+        """
+        given = {"question": question, "context": context, "history": history}
+        record = {"answer": answer, "samples": samples, **given}
         return self.score_evidence(Evidence.from_record(record))
 
     def score_evidence(self, evidence: Evidence) -> Confidence:
@@ -176,34 +183,49 @@ class Estimator:
         """The async form of `assess`."""
         return await AsyncScoring(self, _prompt(prompt), as_llm(llm)).finish(answer)
 
-    def ask(self, llm: Model, question: str | Prompt, *, context: Context = None) -> Confidence:
+    def ask(
+        self,
+        llm: Model,
+        question: str | Prompt,
+        *,
+        context: Context = None,
+        history: History = None,
+    ) -> Confidence:
         """Get the model's greedy answer and score it. It is in the result's `answer`."""
-        model, request = as_llm(llm), self._answer_request(question, context)
+        model, request = as_llm(llm), self._answer_request(question, context, history)
         return self.assess(model, request.prompt, model.draw(request))
 
     async def aask(
-        self, llm: Model, question: str | Prompt, *, context: Context = None
+        self,
+        llm: Model,
+        question: str | Prompt,
+        *,
+        context: Context = None,
+        history: History = None,
     ) -> Confidence:
         """The async form of `ask`."""
-        model, request = as_llm(llm), self._answer_request(question, context)
+        model, request = as_llm(llm), self._answer_request(question, context, history)
         answer = await (
             model.adraw(request) if model.asynchronous else asyncio.to_thread(model.draw, request)
         )
         return await self.aassess(model, request.prompt, answer)
 
-    def _answer_request(self, question: str | Prompt, context: Context) -> Request:
-        prompt = _prompt(question, context)
-        Evidence("", question=prompt.question, context=prompt.context).check_size()
+    def _answer_request(
+        self, question: str | Prompt, context: Context, history: History
+    ) -> Request:
+        prompt = _prompt(question, context, history)
+        Evidence.before_answer(prompt).check_size()
         return Request(
             prompt, "answer", decoding="greedy", logprobs=self.needs_logprobs, timeout=self.timeout
         )
 
 
-def _prompt(question: str | Prompt, context: Context = None) -> Prompt:
+def _prompt(question: str | Prompt, context: Context = None, history: History = None) -> Prompt:
     if not isinstance(question, Prompt):
-        return Prompt.of(question, context)
-    if context is not None:
-        raise ValueError("A Prompt holds its own context: leave out context=.")
+        return Prompt.of(question, context, history)
+    for name, given in (("context", context), ("history", history)):
+        if given is not None:
+            raise ValueError(f"A Prompt holds its own {name}: leave out {name}=.")
     return question
 
 
@@ -212,14 +234,15 @@ _DEFAULT = Estimator()
 
 def score(
     answer: str,
-    samples: Iterable[str | Mapping[str, Any] | Reply],
+    samples: Iterable[str | Mapping[str, Any] | Reply] = (),
     *,
     question: str = "",
     context: Context = None,
+    history: History = None,
 ) -> Confidence:
-    """Score an answer against samples with the default preset. No model is called.
+    """Score an answer with the default preset: see `Estimator.score`.
 
     >>> score("Rollo", ["Rollo", "It was Rollo.", "Charles", "Rollo"]).value
     0.75
     """
-    return _DEFAULT.score(answer, samples, question=question, context=context)
+    return _DEFAULT.score(answer, samples, question=question, context=context, history=history)

@@ -8,7 +8,8 @@ from dataclasses import MISSING, dataclass, field, fields, replace
 from typing import Any, Literal
 
 from uqconf.errors import TextTooLongError
-from uqconf.prompt import Prompt, as_passages
+from uqconf.history import Message, as_history
+from uqconf.prompt import Prompt, as_passages, is_known
 
 Role = Literal["answer", "sample", "check", "rewrite"]
 Decoding = Literal["sample", "greedy", "beam"]
@@ -97,6 +98,7 @@ class Evidence:
     """The answer and every reply drawn for it, in order. It is also the record on disk.
 
     `skipped` maps each probe that could not apply to its reason. `llm` names the model.
+    `history` and `nothing_found` are as in `Prompt`.
     """
 
     answer: str
@@ -107,6 +109,25 @@ class Evidence:
     logprobs: tuple[float, ...] | None = None
     llm: str | None = None
     skipped: Mapping[str, str] = field(default_factory=dict)
+    history: tuple[Message, ...] = ()
+    nothing_found: bool = False
+
+    @classmethod
+    def before_answer(cls, prompt: Prompt, llm: str | None = None) -> Evidence:
+        """What is known of a request before the model has said anything."""
+        return cls(
+            "",
+            question=prompt.question,
+            context=prompt.context,
+            llm=llm,
+            history=prompt.history,
+            nothing_found=prompt.nothing_found,
+        )
+
+    @property
+    def has_context(self) -> bool:
+        """Whether the context is known, even if it is known to be empty."""
+        return bool(self.context) or self.nothing_found
 
     @property
     def samples(self) -> tuple[Reply, ...]:
@@ -127,9 +148,11 @@ class Evidence:
         """Raise TextTooLongError for evidence past the limits."""
         longest = max([len(self.answer)] + [len(reply.text) for reply in self.replies])
         asked = len(self.question) + sum(map(len, self.context))
+        earlier = sum(len(turn.text) for turn in self.history)
         for what, size, limit in (
             ("characters in an answer or sample", longest, MAX_ANSWER_CHARACTERS),
             ("characters of question and context", asked, MAX_CONTEXT_CHARACTERS),
+            ("characters of history", earlier, MAX_CONTEXT_CHARACTERS),
             ("samples", len(self.samples), MAX_SAMPLES),
         ):
             if size > limit:
@@ -144,10 +167,12 @@ class Evidence:
                 f"This record has format version {version!r}, and this release reads "
                 f"{RECORD_VERSION}. Upgrade uqconf."
             )
-        for name in ("answer", "samples"):
-            if record.get(name) is None:
-                raise ValueError(f"'{name}' is missing.")
-        samples = record["samples"]
+        context, samples = record.get("context"), record.get("samples")
+        if record.get("answer") is None:
+            raise ValueError("'answer' is missing.")
+        if samples is None and not is_known(context):
+            raise ValueError("'samples' is missing.")
+        samples, passages = () if samples is None else samples, as_passages(context)
         if isinstance(samples, str | bytes | Mapping) or not isinstance(samples, Iterable):
             raise TypeError(f"'samples' must be a list, not {type(samples).__name__}.")
         logprobs = record.get("answer_logprobs")
@@ -155,17 +180,20 @@ class Evidence:
             answer=_text(record["answer"], "The answer"),
             replies=tuple(map(Reply.read, (*samples, *(record.get("other_replies") or ())))),
             question=_text(record.get("question") or "", "The question"),
-            context=as_passages(record.get("context")),
+            context=passages,
             value=record.get("answer_value"),
             logprobs=None if logprobs is None else tuple(logprobs),
             llm=record.get("llm"),
             skipped=dict(record.get("skipped_probes") or {}),
+            history=as_history(record.get("history")),
+            nothing_found=is_known(context) and not passages,
         )
 
     def to_record(self) -> dict[str, Any]:
         """Return the evidence as plain JSON, which `from_record` reads back."""
         optional = {
-            "context": list(self.context) or None,
+            "context": list(self.context) if self.has_context else None,
+            "history": [{"role": role, "content": text} for role, text in self.history] or None,
             "other_replies": [r.to_record() for r in self.replies if r.role != "sample"] or None,
             "answer_value": self.value,
             "answer_logprobs": None if self.logprobs is None else list(self.logprobs),

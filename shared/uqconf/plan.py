@@ -37,7 +37,7 @@ class Plan:
         self._opened = False
         self._cache: SimilarityCache = {}
         self._threshold = estimator.threshold if estimator.early_stop else None
-        self.evidence = Evidence("", question=prompt.question, context=prompt.context, llm=llm)
+        self.evidence = Evidence.before_answer(prompt, llm)
 
     def opening(self) -> list[Request]:
         """Return the first round, once."""
@@ -100,7 +100,7 @@ class Plan:
         estimator = self._estimator
         probes = list(estimator.probes)
         requests: dict[Probe, list[Request]] = {}
-        while probes and not requests:
+        while estimator.samples and probes and not requests:
             total = estimator.samples * (len(probes) if estimator.per_probe else 1)
             self._shares = Counter(probes[i % len(probes)] for i in range(total))
             for probe, count in self._shares.items():

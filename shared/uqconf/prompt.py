@@ -7,12 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-
-class Message(NamedTuple):
-    """One block of text in a prompt. `role` is "system", "user", "assistant" or "tool"."""
-
-    role: str
-    text: str
+from uqconf.history import History, as_history
+from uqconf.history import Message as Message
 
 
 class Span(NamedTuple):
@@ -31,7 +27,8 @@ class Prompt:
     """Messages, with the question and the retrieved passages that they were rendered from.
 
     A span is None where the text does not show in the messages. Such a text still counts
-    in scoring, but cannot be perturbed.
+    in scoring, but cannot be perturbed. `history` holds the turns before the question.
+    `nothing_found` says that the context is empty because retrieval found nothing.
     """
 
     messages: tuple[Message, ...]
@@ -39,16 +36,20 @@ class Prompt:
     context: tuple[str, ...] = ()
     question_span: Span | None = None
     context_spans: tuple[Span | None, ...] = ()
+    history: tuple[Message, ...] = ()
+    nothing_found: bool = False
 
     @classmethod
-    def of(cls, question: str, context: str | Iterable[str] | None = None) -> Prompt:
+    def of(
+        cls, question: str, context: str | Iterable[str] | None = None, history: History = None
+    ) -> Prompt:
         """Render a plain prompt, for use without a framework."""
-        passages = as_passages(context)
-        if not passages:
-            return cls.locate(question, question=question)
-        body = "\n\n".join(passages)
-        text = f"Answer briefly from the context.\n\nContext: {body}\n\nQuestion: {question}"
-        return cls.locate(text, question=question, context=passages)
+        passages, turns, text = as_passages(context), as_history(history), question
+        if passages:
+            body = "\n\n".join(passages)
+            text = f"Answer briefly from the context.\n\nContext: {body}\n\nQuestion: {question}"
+        given = passages if is_known(context) else None
+        return cls.locate([*turns, ("user", text)], question=question, context=given, history=turns)
 
     @classmethod
     def locate(
@@ -57,10 +58,13 @@ class Prompt:
         *,
         question: str = "",
         context: str | Iterable[str] | None = None,
+        history: History = None,
     ) -> Prompt:
         """Find the question and each passage in messages that are already rendered.
 
         The latest occurrence wins, so that the same words in the history are left alone.
+        `context=None` is an unknown context, and an empty list a retrieval that found nothing.
+        Without `history`, it is the turns up to the last reply before the last user message.
         """
         pairs = [("user", messages)] if isinstance(messages, str) else messages
         rendered = tuple(Message(role, text) for role, text in pairs)
@@ -69,7 +73,15 @@ class Prompt:
         # Longest first: a short passage may also occur inside a long one.
         for index in sorted(range(len(passages)), key=lambda i: -len(passages[i])):
             spans[index] = _find(rendered, passages[index], spans)
-        return cls(rendered, question, passages, _find(rendered, question, spans), tuple(spans))
+        return cls(
+            rendered,
+            question,
+            passages,
+            _find(rendered, question, spans),
+            tuple(spans),
+            as_history(_earlier_turns(rendered) if history is None else history),
+            nothing_found=is_known(context) and not passages,
+        )
 
     @property
     def text(self) -> str:
@@ -134,6 +146,19 @@ def as_passages(context: str | Iterable[str] | None) -> tuple[str, ...]:
         if not isinstance(passage, str):
             raise TypeError(f"A passage of context must be text, not {type(passage).__name__}.")
     return tuple(str(passage) for passage in given if passage.strip())
+
+
+def is_known(context: str | Iterable[str] | None) -> bool:
+    """Whether a context was given. An empty list is one; None and a blank string are not."""
+    return bool(context.strip()) if isinstance(context, str) else context is not None
+
+
+def _earlier_turns(messages: Sequence[Message]) -> list[Message]:
+    turns = [message for message in messages if message.role in ("user", "assistant")]
+    for role in ("user", "assistant"):
+        while turns and turns[-1].role != role:
+            turns.pop()
+    return turns
 
 
 def _forms(text: str) -> Iterator[str]:

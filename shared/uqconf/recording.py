@@ -177,6 +177,7 @@ def _row(
     if evidence is None or confidence.status in ("failed", "skipped"):
         return confidence.reason
     stale = {name for names in _ANY.layout(question.extra).values() for name in names}
+    stale -= set() if evidence.history else {"history"}
     given = {
         "references": None if question.references is None else list(question.references),
         "group": question.group,

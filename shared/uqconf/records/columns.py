@@ -9,7 +9,10 @@ from functools import lru_cache
 
 Columns = Mapping[str, str | Sequence[str]]
 
-ROLES = ("id", "question", "answer", "samples", "context", "references", "correct", "group")
+ROLES = (
+    *("id", "question", "answer", "samples", "context", "history"),
+    *("references", "correct", "group"),
+)
 
 # These may also be spread over numbered columns, such as "sample 1" and "sample 2".
 _LISTS = {"samples": "samples?", "context": "contexts?", "references": "references?"}
@@ -66,13 +69,17 @@ class Schema:
     def require(self, header: Sequence[str]) -> None:
         layout = self.layout(header)
         for role in self.required:
-            if role not in layout:
+            if role not in layout and not self._excused(role, layout):
                 if names := dict(self.named).get(role):
                     raise ValueError(f"There is no column {names[0]!r}. {listing(header)}")
                 raise ValueError(
                     f"'{role}' is missing. {listing(header)} If it has another name, give it "
                     f"with --column {role}=NAME (in Python, columns=)."
                 )
+
+    def _excused(self, role: str, layout: Mapping[str, tuple[str, ...]]) -> bool:
+        """An answer that has a context can be scored without samples."""
+        return role == "samples" and "context" in layout and role not in dict(self.named)
 
 
 def listing(header: Sequence[str]) -> str:

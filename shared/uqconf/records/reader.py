@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from uqconf.errors import TextTooLongError, UqconfWarning
 from uqconf.evidence import RECORD_VERSION, Evidence
+from uqconf.history import Message, as_history
 from uqconf.prompt import as_passages
 from uqconf.records import cells
 from uqconf.records.columns import ROLES, Columns, Schema, folded, listing
@@ -154,7 +155,8 @@ class _Row:
                 "question": self._text("question"),
                 "answer": self._text("answer"),
                 "samples": self._samples(),
-                "context": self._texts("context"),
+                "context": self._stated("context"),
+                "history": self._history(),
                 "llm": cells.text(fields.get("llm"), "'llm'") or None,
                 "record_version": _version(fields.get("record_version")),
                 **{name: _nested(fields[name]) for name in _NESTED if name in fields},
@@ -166,7 +168,7 @@ class _Row:
         correct = None
         for column in self._layout.get("correct", ()):
             correct = fields[column] = cells.label(fields[column])
-        references = self._references()
+        references = self._stated("references")
         id, group = self._name("id") or str(number), self._name("group")
         # "Answer" and "answer" are the same field, and are written back as the same.
         tidy = {c[0]: role for role, c in self._layout.items() if folded(c[0]) == role}
@@ -180,17 +182,27 @@ class _Row:
         if not text:
             raise ValueError("The question is empty.")
         Evidence("", question=text, context=context).check_size()
-        references = self._references()
-        roles = set(ROLES) - {"answer", "samples", "correct"}
+        references = self._stated("references")
+        roles = set(ROLES) - {"answer", "samples", "correct", "history"}
         used = {column for role in roles for column in self._layout.get(role, ())}
         extra = {name: value for name, value in self._fields.items() if name not in used}
         return Question(self._name("id"), text, context, references, self._name("group"), extra)
 
-    def _references(self) -> tuple[str, ...] | None:
-        """An empty list marks a question that has no answer. A blank cell says nothing."""
-        found = tuple(self._texts("references"))
-        stated = any(self._fields[column] == [] for column in self._layout.get("references", ()))
+    def _stated(self, role: str) -> tuple[str, ...] | None:
+        """An empty list says that there is no answer, or no passage. A blank cell says nothing."""
+        found = tuple(self._texts(role))
+        stated = any(self._fields[column] == [] for column in self._layout.get(role, ()))
         return found if found or stated else None
+
+    def _history(self) -> tuple[Message, ...]:
+        for column in self._layout.get("history", ()):
+            try:
+                return as_history(_nested(self._fields[column]))
+            except TypeError as error:
+                # Stored records may hold anything under this name, and they must still open.
+                message = f"The column {column!r} is not read as history. {error}"
+                warnings.warn(message, UqconfWarning, stacklevel=2)
+        return ()
 
     def _text(self, role: str) -> str:
         columns = self._layout.get(role)
@@ -212,8 +224,9 @@ class _Row:
             found += [cells.text(item, f"Each of '{role}'") for item in items]
         return [text for text in found if text.strip()]
 
-    def _samples(self) -> list[Any]:
-        columns = self._layout["samples"]
+    def _samples(self) -> list[Any] | None:
+        if not (columns := self._layout.get("samples")):
+            return None
         values = [self._fields[column] for column in columns]
         if len(columns) == 1:
             items = cells.as_list(values[0])
@@ -221,7 +234,7 @@ class _Row:
                 values = self._fields[columns[0]] = items
                 return list(map(cells.sample, values))
             if cells.blank(values[0]):
-                raise ValueError("'samples' is missing.")
+                return None
             if not columns[0][-1].isdigit():
                 raise ValueError(
                     """'samples' must be a list such as ["Paris", "Lyon"], or be spread over """
