@@ -13,7 +13,7 @@ from langchain_core.runnables import Runnable
 
 from langchain_uqconf import internals, provenance, providers, structure
 from langchain_uqconf.capture import Capture
-from langchain_uqconf.inputs import context_of, question_of
+from langchain_uqconf.inputs import context_of, history_of, question_of
 from langchain_uqconf.model_call import ModelCall
 from langchain_uqconf.options import Options
 from langchain_uqconf.sampler import Sampler
@@ -149,13 +149,14 @@ class Assessment:
         if source is None or not isinstance(prompt, str):
             return []
         return [
-            ModelCall(
-                model,
-                prompt,
-                kwargs.get("stop"),
-                {name: value for name, value in kwargs.items() if name != "stop"},
-                documents=tuple(self._capture.documents),
-                generation=generation,
+            self._capture.informed(
+                ModelCall(
+                    model,
+                    prompt,
+                    kwargs.get("stop"),
+                    {name: value for name, value in kwargs.items() if name != "stop"},
+                    generation=generation,
+                )
             )
             for model, kwargs in structure.models_in(source)
             if isinstance(model, BaseLLM)
@@ -175,17 +176,18 @@ class Assessment:
         try:
             question = question_of(self._input, call, options.question)
             context = context_of(self._input, call, options.context)
+            history = history_of(self._input, call, options.history, question)
         except Exception as error:
             logger.debug("Reading the input failed", exc_info=error)
             raise Unscorable(
-                f"question= or context= could not be read from the input: {describe(error)}."
+                f"question=, context= or history= could not be read: {describe(error)}."
             ) from error
         callbacks = unstreamed(self._callbacks)
         sampler = Sampler(
             sampled.model, sampled, callbacks, use_n=options.use_n, head_start=head_start
         )
         driver = Scoring if self._loop is None else AsyncScoring
-        scoring = driver(options.estimator, call.prompt(question, context), sampler)
+        scoring = driver(options.estimator, call.prompt(question, context, history), sampler)
         self._drawing = _Drawing(call, sampler, scoring)
         return self._drawing
 

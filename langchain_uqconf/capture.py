@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
@@ -18,6 +18,17 @@ from langchain_uqconf.model_call import ModelCall
 from uqconf.calls import describe, is_drawing, logger
 
 
+class _Place(NamedTuple):
+    """Where a run is: the names of the runs around it, and its branch of each parallel step."""
+
+    names: tuple[str, ...] = ()
+    branches: Mapping[UUID | None, str] = {}
+
+    def beside(self, other: _Place) -> bool:
+        """Whether the two run side by side, so that neither sees what the other returns."""
+        return any(other.branches.get(step, key) != key for step, key in self.branches.items())
+
+
 class Capture(BaseCallbackHandler):
     """Made for one request. `on_call` hears of each model call before it is sent."""
 
@@ -26,11 +37,12 @@ class Capture(BaseCallbackHandler):
     raise_error = True
 
     def __init__(self, on_call: Callable[[ModelCall], None] | None = None) -> None:
-        self.documents: list[str] = []
         self.last_prompt: PromptValue | None = None
         self._on_call = on_call
         self._calls: dict[UUID, ModelCall] = {}
-        self._names: dict[UUID | None, tuple[str, ...]] = {}
+        self._places: dict[UUID | None, _Place] = {}
+        self._retrievals: list[tuple[_Place, list[str]]] = []
+        self._variables: list[tuple[_Place, dict[str, Any]]] = []
         self._retrieving: set[UUID | None] = set()
         self._nested: set[UUID] = set()
         self._drawing = is_drawing()
@@ -48,7 +60,9 @@ class Capture(BaseCallbackHandler):
     ignore_chat_model = ignore_llm
 
     def on_chain_start(self, serialized: Any, inputs: Any, **run: Any) -> None:
-        self._enter(run)
+        place = self._enter(run)
+        if isinstance(inputs, Mapping):
+            self._variables.append((place, dict(inputs)))
 
     def on_tool_start(self, serialized: Any, input_str: str, **run: Any) -> None:
         self._enter(run)
@@ -64,7 +78,8 @@ class Capture(BaseCallbackHandler):
     def on_retriever_end(self, documents: Sequence[Document], **run: Any) -> None:
         # What an inner retriever found may have been filtered out by the one around it.
         if run["run_id"] not in self._nested:
-            self.documents += [d.page_content for d in documents if isinstance(d, Document)]
+            found = [d.page_content for d in documents if isinstance(d, Document)]
+            self._retrievals.append((self._places.get(run["run_id"], _Place()), found))
 
     def on_chat_model_start(
         self, serialized: Any, messages: list[list[BaseMessage]], **run: Any
@@ -79,14 +94,25 @@ class Capture(BaseCallbackHandler):
         if call is not None and response.generations and response.generations[0]:
             call.generation = response.generations[0][0]
 
-    def _enter(self, run: dict[str, Any]) -> tuple[str, ...]:
-        """Note a run, and return its name with those of the runs around it."""
+    def informed(self, call: ModelCall, place: _Place | None = None) -> ModelCall:
+        """Give a call what was retrieved and passed along on the way to it."""
+        place = place or _Place()
+        found = [texts for at, texts in self._retrievals if not at.beside(place)]
+        call.documents = tuple(text for texts in found for text in texts) if found else None
+        given = (variables for at, variables in self._variables if not at.beside(place))
+        call.variables = {name: value for variables in given for name, value in variables.items()}
+        return call
+
+    def _enter(self, run: dict[str, Any]) -> _Place:
         run_id, parent, name = run["run_id"], run.get("parent_run_id"), run.get("name")
         if parent in self._retrieving:
             self._retrieving.add(run_id)
             self._nested.add(run_id)
-        self._names[run_id] = (*self._names.get(parent, ()), *([name] if name else []))
-        return self._names[run_id]
+        names, branches = self._places.get(parent, _Place())
+        if key := next((tag for tag in run.get("tags") or () if tag.startswith("map:key:")), None):
+            branches = {**branches, parent: key}
+        self._places[run_id] = _Place((*names, name) if name else names, branches)
+        return self._places[run_id]
 
     def _begin(self, traced: ModelInput, run: dict[str, Any]) -> None:
         options = run.get("options") or {}
@@ -98,8 +124,8 @@ class Capture(BaseCallbackHandler):
         call = ModelCall(*live) if live else ModelCall(None, traced, options.get("stop"))
         call.structured = "ls_structured_output_format" in options
         call.tags = tuple(run.get("tags") or ())
-        call.run_names = self._enter(run)
-        call.documents = tuple(self.documents)
-        self._calls[run["run_id"]] = call
+        place = self._enter(run)
+        call.run_names = place.names
+        self._calls[run["run_id"]] = self.informed(call, place)
         if self._on_call is not None:
             self._on_call(call)

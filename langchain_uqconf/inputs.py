@@ -1,9 +1,10 @@
-"""Finds the question and the context in a chain's input."""
+"""Finds the question, the context and the history in a chain's input."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from langchain_core.documents import Document
@@ -11,12 +12,15 @@ from langchain_core.messages import BaseMessage, HumanMessage, convert_to_messag
 from langchain_core.prompt_values import PromptValue
 
 from langchain_uqconf.model_call import ModelCall
+from uqconf.history import Message, as_history
+from uqconf.prompt import as_passages, is_known
 
 Locator = str | Callable[[Any], Any]
 """A key of the input, or a function of it."""
 
 _QUESTION_KEYS = ("question", "input", "query", "messages")
 _CONTEXT_KEYS = ("context", "documents", "docs", "input_documents")
+_HISTORY_KEYS = ("chat_history", "history", "conversation_history")
 _LABELLED = re.compile(r"(?:^|(?<=[.!?] ))(?:question|query|q)[ \t]*:\s*(\S.*)", re.I | re.M)
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 _SHORT = 200
@@ -38,14 +42,62 @@ def question_of(input: Any, call: ModelCall, locator: Locator | None) -> str:
     return _asked_in(sent)
 
 
-def context_of(input: Any, call: ModelCall, locator: Locator | None) -> list[str]:
+def context_of(input: Any, call: ModelCall, locator: Locator | None) -> list[str] | None:
+    """The passages: none if they were looked for and not found, and None if that is unknown."""
     if locator is not None:
-        return list(_passages(_locate(input, locator, "context")))
-    found = [*call.documents, *call.tool_results()]
-    if not found and isinstance(input, Mapping):
-        given = [input[key] for key in _CONTEXT_KEYS if isinstance(input.get(key), str | list)]
-        found = [passage for value in given for passage in _passages(value, strict=False)]
-    return list(dict.fromkeys(found))
+        located = _locate(input, locator, "context")
+        return list(_passages(located)) if is_known(located) else None
+    fetched = [found for found in (call.documents, call.tool_results()) if found is not None]
+    found = as_passages(passage for passages in fetched for passage in passages)
+    given = _under(input, _CONTEXT_KEYS)
+    # After an empty retrieval, the chain may have filled its prompt from somewhere else.
+    for values in (given, _under(call.variables, _CONTEXT_KEYS) if fetched else []):
+        found = found or as_passages(p for value in values for p in _passages(value, strict=False))
+    return list(dict.fromkeys(found)) if found or fetched or [] in given else None
+
+
+def history_of(
+    input: Any, call: ModelCall, locator: Locator | None, question: str
+) -> list[Message] | None:
+    """The turns before the question, or None to take those that the call's messages show."""
+    if locator is not None:
+        return _turns(_locate(input, locator, "history"), question)
+    for value in (*_under(input, _HISTORY_KEYS), *_under(call.variables, _HISTORY_KEYS)):
+        # The key may hold something else, such as a patient's history.
+        with suppress(TypeError, ValueError):
+            if turns := _turns(value, question):
+                return turns
+    thread = input.get("messages") if isinstance(input, Mapping) else input
+    return list(ModelCall(None, _messages(thread)).prompt("", None).history) or None
+
+
+def _under(variables: Any, keys: Iterable[str]) -> list[Any]:
+    values = map(variables.get, keys) if isinstance(variables, Mapping) else ()
+    return [value for value in values if isinstance(value, str | list)]
+
+
+def _turns(value: Any, question: str) -> list[Message]:
+    if isinstance(value, str):
+        # What the user said can support a claim, so words of an unknown speaker are not theirs.
+        turns = as_history([("user", "."), value])[1:]
+        if not any(turn.role == "assistant" for turn in as_history(value)):
+            turns = as_history([("assistant", value)])
+    else:
+        turns = as_history(turn for item in value or () for turn in _spoken(item))
+    said = [turn for turn in turns if turn.role in ("user", "assistant")]
+    return said[:-1] if said[-1:] == [("user", question)] else said
+
+
+def _spoken(item: Any) -> list[Any]:
+    if isinstance(item, str):
+        return [item]
+    if isinstance(item, tuple | list) and len(item) == 2 and not _messages([item]):
+        return [("user", item[0]), ("assistant", item[1])]  # ConversationalRetrievalChain's form.
+    return (
+        [*ModelCall(None, found).prompt("", None).messages]
+        if (found := _messages([item]))
+        else [item]
+    )
 
 
 def _locate(input: Any, locator: Locator, option: str) -> Any:
@@ -67,16 +119,18 @@ def _passages(value: Any, strict: bool = True) -> Iterable[str]:
             raise TypeError(f"Context is text or Documents, not {type(item).__name__}.")
 
 
-def _question_text(value: Any) -> str:
-    if isinstance(value, str):
-        return str(value)
+def _messages(value: Any) -> list[BaseMessage]:
     if isinstance(value, PromptValue):
-        value = value.to_messages()
+        return value.to_messages()
     try:
-        messages = convert_to_messages(value if isinstance(value, list | tuple) else [value])
+        return convert_to_messages(value if isinstance(value, list | tuple) else [value])
     except (NotImplementedError, TypeError, ValueError):
-        return ""
-    return next((str(m.text) for m in reversed(messages) if isinstance(m, HumanMessage)), "")
+        return []
+
+
+def _question_text(value: Any) -> str:
+    asked = (str(m.text) for m in reversed(_messages(value)) if isinstance(m, HumanMessage))
+    return str(value) if isinstance(value, str) else next(asked, "")
 
 
 def _asked_in(text: str) -> str:

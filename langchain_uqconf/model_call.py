@@ -13,7 +13,7 @@ from langchain_core.outputs import ChatGeneration, Generation
 from langchain_uqconf import internals, providers
 from langchain_uqconf.internals import Model, ModelInput
 from uqconf import Prompt, Reply
-from uqconf.prompt import Message
+from uqconf.history import History, Message
 
 _ROLES = {"human": "user", "ai": "assistant", "function": "tool", "developer": "system"}
 
@@ -23,7 +23,8 @@ class ModelCall:
     """A model call as it was made. `model` is None if it could not be found.
 
     `structured` marks a call from `with_structured_output`, whose one tool only names a schema.
-    `documents` holds what had been retrieved when the call began.
+    `documents` holds what had been retrieved when the call began: None if no retriever had run.
+    `variables` holds the latest value of each key that a step before it was given.
     """
 
     model: Model | None
@@ -34,14 +35,16 @@ class ModelCall:
     structured: bool = False
     tags: Sequence[str] = ()
     run_names: Sequence[str] = ()
-    documents: Sequence[str] = ()
+    documents: Sequence[str] | None = None
+    variables: Mapping[str, Any] = field(default_factory=dict)
     generation: Generation | None = None
 
-    def prompt(self, question: str, context: Sequence[str]) -> Prompt:
+    def prompt(
+        self, question: str, context: Sequence[str] | None, history: History = None
+    ) -> Prompt:
         """Locate the question and the context, other than in earlier turns' tool results."""
-        found = context or None
         if isinstance(self.input, str):
-            return Prompt.locate(self.input, question=question, context=found)
+            return Prompt.locate(self.input, question=question, context=context, history=history)
         turn = _turn_start(self.input)
         blocks = [
             (index, Message(_role(message), text))
@@ -52,7 +55,7 @@ class ModelCall:
             (block.role, "" if block.role == "tool" and index < turn else block.text)
             for index, block in blocks
         ]
-        located = Prompt.locate(searched, question=question, context=found)
+        located = Prompt.locate(searched, question=question, context=context, history=history)
         return replace(located, messages=tuple(block for _, block in blocks))
 
     def rewritten(self, prompt: Prompt) -> ModelInput:
@@ -62,11 +65,11 @@ class ModelCall:
         texts = (message.text for message in prompt.messages)
         return [_with_texts(message, texts) for message in self.input]
 
-    def tool_results(self) -> list[str]:
-        """What tools have returned, if any was called since the user last spoke."""
+    def tool_results(self) -> list[str] | None:
+        """What tools have returned, or None if none was called since the user last spoke."""
         messages = [] if isinstance(self.input, str) else self.input
         if not any(isinstance(m, ToolMessage) for m in messages[_turn_start(messages) :]):
-            return []
+            return None
         results = (m for m in messages if isinstance(m, ToolMessage))
         return [text for message in results for _, text in _text_blocks(message)]
 

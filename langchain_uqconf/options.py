@@ -31,6 +31,7 @@ class ScoringOptions(TypedDict, total=False):
         when: `fn(input)`. False skips scoring.
         question: where the input holds the question: a key, or `fn(input)`.
         context: where the input holds the context, if no retriever or tool fetches it.
+        history: where the input holds the earlier turns of the conversation.
         use_n: draw the samples in one call, with OpenAI's `n`. By default, only from OpenAI.
         feedback: post the value as LangSmith feedback.
     """
@@ -41,6 +42,7 @@ class ScoringOptions(TypedDict, total=False):
     when: Callable[[Any], object] | None
     question: Locator | None
     context: Locator | None
+    history: Locator | None
     use_n: bool | None
     feedback: Feedback
 
@@ -67,6 +69,7 @@ class Options:
     select: str | Runnable[Any, Any] | None = None
     question: Locator | None = None
     context: Locator | None = None
+    history: Locator | None = None
     use_n: bool | None = None
     feedback: Feedback = False
 
@@ -90,7 +93,7 @@ class Options:
                 raise TypeError(
                     f"{name}= takes a chat model or an LLM{others}, not {type(value).__name__}."
                 )
-        for name in ("question", "context"):
+        for name in ("question", "context", "history"):
             value = getattr(self, name)
             if not (value is None or isinstance(value, str) or callable(value)):
                 raise TypeError(f"{name}= takes a key of the input, or a function of the input.")

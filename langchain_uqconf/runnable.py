@@ -47,7 +47,7 @@ def with_confidence(
         output_key: the key of a dict output that holds the answer.
         confidence_key: the key that a dict output gains.
         options: `threshold`, `samples`, `on_abstain`, `on_confidence`, `on_failure`, `enforce`,
-            `when`, `question`, `context`, `use_n` and `feedback`.
+            `when`, `question`, `context`, `history`, `use_n` and `feedback`.
     """
     if not isinstance(confidence_key, str) or (envelope and confidence_key == "output"):
         raise ValueError(f"confidence_key cannot be {confidence_key!r}.")

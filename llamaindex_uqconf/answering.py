@@ -8,7 +8,7 @@ from typing import Any
 
 from llama_index.core.llms import LLM
 from llama_index.core.response_synthesizers import BaseSynthesizer, Generation
-from llama_index.core.schema import MetadataMode, NodeWithScore, QueryBundle
+from llama_index.core.schema import ImageNode, MetadataMode, Node, NodeWithScore, QueryBundle
 from pydantic import BaseModel
 
 from llamaindex_uqconf import internals
@@ -26,6 +26,8 @@ class Answering:
     question: str
     passages: tuple[str, ...]
     llms: tuple[LLM, ...]
+    # Whether the answer was to come from passages, so that having none means none was found.
+    retrieves = False
     # Whether the step is LlamaIndex's own code, which is known to call the swapped model.
     built_in = True
     # The ids of source nodes that hold the model's own words, which an abstention must not show.
@@ -59,6 +61,8 @@ class Synthesis(Answering):
         self._places = [place for place, text in enumerate(texts) if text.strip()]
         self.question = self._query.query_str
         self.passages = tuple(texts[place] for place in self._places)
+        pictured = any(isinstance(scored.node, ImageNode | Node) for scored in nodes)
+        self.retrieves = not (pictured or isinstance(synthesizer, Generation))
         self.llms = (internals.llm_of(synthesizer),)
         self.built_in = type(synthesizer).__module__.startswith("llama_index.core.")
 
@@ -118,6 +122,7 @@ class SubQuestions(Answering):
         steps = [step for step, _ in parts]
         self.question = summary.question
         self.passages = tuple(passage for step in steps for passage in step.passages)
+        self.retrieves = all(step.retrieves for step in steps)
         self.llms = (*(llm for step in steps for llm in step.llms), *summary.llms)
         self.built_in = all(step.built_in for step in (*steps, summary))
         own = frozenset(node.node_id for node in summary.nodes)

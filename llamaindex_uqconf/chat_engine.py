@@ -22,15 +22,29 @@ from uqconf.policy import ABSTENTION
 History = list[ChatMessage] | None
 
 
-class _HeldMemory:
-    """A chat memory that reads as usual, and keeps a turn's messages back until the decision."""
+class _Memory:
+    """A chat memory that tells the request which turns the engine has read from it."""
 
-    def __init__(self, memory: Any) -> None:
-        self._memory = memory
+    def __init__(self, memory: Any, assessment: Assessment) -> None:
+        self._memory, self._assessment = memory, assessment
         self._held: list[ChatMessage] = []
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._memory, name)
+
+    def get(self, *args: Any, **kwargs: Any) -> list[ChatMessage]:
+        return self._read(self._memory.get(*args, **kwargs))
+
+    async def aget(self, *args: Any, **kwargs: Any) -> list[ChatMessage]:
+        return self._read(await self._memory.aget(*args, **kwargs))
+
+    def _read(self, turns: list[ChatMessage]) -> list[ChatMessage]:
+        self._assessment.history = list(turns)
+        return turns
+
+
+class _HeldMemory(_Memory):
+    """Also keeps a turn's messages back until the decision."""
 
     def put(self, message: ChatMessage) -> None:
         self._held.append(message)
@@ -78,12 +92,13 @@ class ConfidenceChatEngine(Wrapper, BaseChatEngine):
         assessment = Assessment(self._guard, str(message), asynchronous=False)
         holds = assessment.applies and self._guard.may_withhold
         engine = self._tapped(assessment, whole=holds)
+        memory, assessment.history = internals.memory_of(engine), list(history or ())
         if not holds:
+            engine = internals.with_memory(engine, _Memory(memory, assessment))
             response = getattr(engine, method)(message, history, **options)
             self._read_question(assessment, response)
             return assessment.enveloped(assessment.serve(response))
-        memory = internals.memory_of(engine)
-        held = _HeldMemory(memory)
+        held = _HeldMemory(memory, assessment)
         response = internals.with_memory(engine, held).chat(message, history, **options)
         self._read_question(assessment, response)
         assessment.score(response.response)
@@ -100,12 +115,13 @@ class ConfidenceChatEngine(Wrapper, BaseChatEngine):
         assessment = Assessment(self._guard, str(message), asynchronous=True)
         holds = assessment.applies and self._guard.may_withhold
         engine = self._tapped(assessment, whole=holds)
+        memory, assessment.history = internals.memory_of(engine), list(history or ())
         if not holds:
+            engine = internals.with_memory(engine, _Memory(memory, assessment))
             response = await getattr(engine, method)(message, history, **options)
             self._read_question(assessment, response)
             return assessment.enveloped(await assessment.aserve(response))
-        memory = internals.memory_of(engine)
-        held = _HeldMemory(memory)
+        held = _HeldMemory(memory, assessment)
         response = await internals.with_memory(engine, held).achat(message, history, **options)
         self._read_question(assessment, response)
         await assessment.ascore(response.response)

@@ -51,7 +51,7 @@ class ConfidenceEvaluator(BaseEvaluator):
         contexts: Sequence[str] | None = None,
         **kwargs: Any,
     ) -> EvaluationResult:
-        return self._evaluate(query, response, text_nodes(contexts or ()))
+        return self._evaluate(query, response, None if contexts is None else text_nodes(contexts))
 
     async def aevaluate(
         self,
@@ -60,7 +60,9 @@ class ConfidenceEvaluator(BaseEvaluator):
         contexts: Sequence[str] | None = None,
         **kwargs: Any,
     ) -> EvaluationResult:
-        return await self._aevaluate(query, response, text_nodes(contexts or ()))
+        return await self._aevaluate(
+            query, response, None if contexts is None else text_nodes(contexts)
+        )
 
     def evaluate_response(
         self, query: str | None = None, response: Any = None, **kwargs: Any
@@ -70,7 +72,7 @@ class ConfidenceEvaluator(BaseEvaluator):
         if isinstance(response, responses.QUERY_STREAMS):
             # This leaves the text in the response, for other evaluators.
             str(response)
-        return self._evaluate(query, responses.content(response), response.source_nodes)
+        return self._evaluate(query, responses.content(response), response.source_nodes or None)
 
     async def aevaluate_response(
         self, query: str | None = None, response: Any = None, **kwargs: Any
@@ -81,7 +83,9 @@ class ConfidenceEvaluator(BaseEvaluator):
             await response.get_response()
         elif isinstance(response, StreamingResponse):
             await asyncio.to_thread(str, response)
-        return await self._aevaluate(query, responses.content(response), response.source_nodes)
+        return await self._aevaluate(
+            query, responses.content(response), response.source_nodes or None
+        )
 
     def _get_prompts(self) -> Any:
         return self._synthesizer.get_prompts()
@@ -90,21 +94,21 @@ class ConfidenceEvaluator(BaseEvaluator):
         self._synthesizer.update_prompts(prompts_dict)
 
     def _evaluate(
-        self, query: str | None, answer: Any, nodes: list[NodeWithScore]
+        self, query: str | None, answer: Any, nodes: list[NodeWithScore] | None
     ) -> EvaluationResult:
         assessment = self._assessment(query, answer, nodes, asynchronous=False)
         assessment.score(answer)
         return _result(assessment)
 
     async def _aevaluate(
-        self, query: str | None, answer: Any, nodes: list[NodeWithScore]
+        self, query: str | None, answer: Any, nodes: list[NodeWithScore] | None
     ) -> EvaluationResult:
         assessment = self._assessment(query, answer, nodes, asynchronous=True)
         await assessment.ascore(answer)
         return _result(assessment)
 
     def _assessment(
-        self, query: str | None, answer: Any, nodes: list[NodeWithScore], asynchronous: bool
+        self, query: str | None, answer: Any, nodes: list[NodeWithScore] | None, asynchronous: bool
     ) -> Assessment:
         if query is None or answer is None:
             raise ValueError("ConfidenceEvaluator needs a query and a response.")
@@ -114,6 +118,7 @@ class ConfidenceEvaluator(BaseEvaluator):
             synthesizer = internals.with_output_class(synthesizer, type(answer))
         # A synthesizer calls no model without nodes, so a closed-book answer gets a blank one.
         assessment.answering = Synthesis(synthesizer, query, nodes or text_nodes([""]))
+        assessment.answering.retrieves &= nodes is not None
         return assessment
 
 

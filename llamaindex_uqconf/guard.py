@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import asyncio
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
 
 from llama_index.core.base.response.schema import StreamingResponse
-from llama_index.core.llms import LLM
+from llama_index.core.llms import LLM, ChatMessage
 from llama_index.core.llms.structured_llm import StructuredLLM
 from llama_index.core.response_synthesizers import BaseSynthesizer
 from llama_index_instrumentation import get_dispatcher
@@ -25,6 +25,7 @@ from llamaindex_uqconf.tracing import RequestSpan
 from uqconf import Confidence, Estimator, Prompt, Reply
 from uqconf.calls import describe, logger
 from uqconf.draw import AsyncScoring, Scoring
+from uqconf.history import as_history
 from uqconf.policy import Policy, failed, skipped
 
 T = TypeVar("T")
@@ -61,6 +62,7 @@ class Assessment:
         self.guard, self.question = guard, question
         self.applies = guard.policy.applies(question)
         self.answering: Answering | None = None
+        self.history: Sequence[ChatMessage] = ()
         self.record = Record()
         self._asynchronous = asynchronous
         self._meter = Meter()
@@ -153,7 +155,9 @@ class Assessment:
         if answering is None:
             raise LookupError("No answering step was seen.")
         reply = self._meter.measured(answering.read(answer))
-        prompt = Prompt.of(answering.question, answering.passages)
+        context = answering.passages or (() if answering.retrieves else None)
+        turns = [turn for turn in as_history(self.history) if turn.role in ("user", "assistant")]
+        prompt = Prompt.of(answering.question, context, turns)
         return prompt, Sampler(answering, self.guard.llm), reply
 
     def _unscored(self, error: Exception) -> Confidence:

@@ -113,6 +113,21 @@ def test_samples_see_the_history_that_the_answer_saw(chat_of):
     assert said(engine) == []
 
 
+@pytest.mark.parametrize("threshold", [None, 0.5])
+@pytest.mark.parametrize("method", METHODS)
+async def test_a_turn_is_scored_with_the_turns_before_it(chat_of, method, threshold):
+    engine = with_confidence(chat_of(sure()), threshold=threshold, samples=1)
+    first, _ = await say(engine, method)
+    second, _ = await say(engine, method, "And then?")
+    given = [ChatMessage("Be brief.", role="system"), ChatMessage("I am Odo.")]
+    third, _ = await say(engine, method, chat_history=given)
+    assert [get_confidence(turn).evidence.history for turn in (first, second, third)] == [
+        (),
+        (("user", QUESTION), ("assistant", "Rollo")),
+        (("user", "I am Odo."),),
+    ]
+
+
 def test_echoing_what_a_follow_up_refers_to_is_not_agreement():
     llm = ScriptedLLM(
         ["What was Rollo's grey war horse called?", "Rollo's grey war horse was called Koen."],
