@@ -16,6 +16,7 @@ from uqconf.component import Component
 from uqconf.probes.base import Probe
 from uqconf.signals.base import Signal
 from uqconf.similarity.base import Similarity
+from uqconf.similarity.conclusion_v1 import ConclusionV1
 
 _KINDS: dict[str, type[Component]] = {
     "probe": Probe,
@@ -140,7 +141,10 @@ class Decoder:
 @cache
 def _built_in() -> dict[tuple[str, str, int], type[Component]]:
     packages = map(import_module, _PACKAGES)
-    found = [Mean, Logistic, *(getattr(p, name) for p in packages for name in p.__all__)]
+    # Earlier versions are not exported, but stored profiles still name them.
+    superseded = [ConclusionV1]
+    exported = [getattr(package, name) for package in packages for name in package.__all__]
+    found = [Mean, Logistic, *superseded, *exported]
     classes = (part for part in found if isinstance(part, type) and dataclasses.is_dataclass(part))
     parts: list[Any] = [part for part in classes if issubclass(part, Component)]
     return {(_kind(part), part.name, part.version): part for part in parts}
