@@ -7,7 +7,7 @@ from uqconf.errors import require
 
 require("langchain", "langchain_core")
 
-from langchain_uqconf.carriers import get_confidence  # noqa: E402
+from langchain_uqconf._output.carriers import get_confidence  # noqa: E402
 from langchain_uqconf.chat_model import ChatWithConfidence  # noqa: E402
 from langchain_uqconf.handler import ConfidenceCallbackHandler  # noqa: E402
 from langchain_uqconf.runnable import ConfidenceRunnable, with_confidence  # noqa: E402

@@ -15,9 +15,10 @@ from langchain_core.runnables import Runnable, RunnableBinding, RunnableConfig
 from langchain_core.runnables.config import merge_configs
 from pydantic import Field, PrivateAttr
 
-from langchain_uqconf import internals, structure
-from langchain_uqconf.options import GuardOptions, Options
-from langchain_uqconf.outputs import Outputs
+from langchain_uqconf import _internals as internals
+from langchain_uqconf._output.outputs import Outputs
+from langchain_uqconf._request import structure
+from langchain_uqconf._request.options import GuardOptions, Options
 from langchain_uqconf.runnable import ConfidenceRunnable
 from uqconf import Estimator
 

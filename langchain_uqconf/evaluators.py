@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from langchain_uqconf.carriers import get_confidence
+from langchain_uqconf._output.carriers import get_confidence
 from uqconf import Confidence, NoConfidenceError
 
 __all__ = ["confidence_evaluator", "summary_evaluator"]

@@ -15,12 +15,12 @@ from langchain_core.outputs import LLMResult
 from langchain_core.runnables import Runnable
 from langchain_core.runnables.config import ensure_config
 
-from langchain_uqconf import internals
-from langchain_uqconf.assessment import Assessment
-from langchain_uqconf.capture import Capture
-from langchain_uqconf.guard import areport, report
-from langchain_uqconf.options import Options, ScoringOptions
-from langchain_uqconf.outputs import Outputs, answer_in
+from langchain_uqconf import _internals as internals
+from langchain_uqconf._output.outputs import Outputs, answer_in
+from langchain_uqconf._request.assessment import Assessment
+from langchain_uqconf._request.capture import Capture
+from langchain_uqconf._request.guard import areport, report
+from langchain_uqconf._request.options import Options, ScoringOptions
 from uqconf import Confidence, Estimator, policy
 from uqconf.calls import is_drawing
 

@@ -18,10 +18,10 @@ from langchain_core.runnables import Runnable
 from langchain_core.runnables.config import ensure_config
 from langgraph.types import Command
 
-from langchain_uqconf.carriers import KEY
-from langchain_uqconf.guard import Guard
-from langchain_uqconf.options import GuardOptions, Options
-from langchain_uqconf.outputs import message_saying
+from langchain_uqconf._output.carriers import KEY
+from langchain_uqconf._output.outputs import message_saying
+from langchain_uqconf._request.guard import Guard
+from langchain_uqconf._request.options import GuardOptions, Options
 from uqconf import Confidence, Estimator, LowConfidenceError, policy
 
 

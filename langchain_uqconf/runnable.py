@@ -13,13 +13,14 @@ from langchain_core.runnables.config import ensure_config
 from langchain_core.runnables.graph import Graph
 from langchain_core.runnables.utils import get_unique_config_specs
 
-from langchain_uqconf import internals, structure
-from langchain_uqconf.carriers import KEY, get_confidence
-from langchain_uqconf.chunks import Chunks, whole_chunk
-from langchain_uqconf.guard import Guard
-from langchain_uqconf.model_call import ModelCall
-from langchain_uqconf.options import THRESHOLD_KEY, GuardOptions, Options
-from langchain_uqconf.outputs import Outputs, answer_in, message_saying, text_of
+from langchain_uqconf import _internals as internals
+from langchain_uqconf._output.carriers import KEY, get_confidence
+from langchain_uqconf._output.chunks import Chunks, whole_chunk
+from langchain_uqconf._output.outputs import Outputs, answer_in, message_saying, text_of
+from langchain_uqconf._request import structure
+from langchain_uqconf._request.guard import Guard
+from langchain_uqconf._request.options import THRESHOLD_KEY, GuardOptions, Options
+from langchain_uqconf._sampling.model_call import ModelCall
 from uqconf import Confidence, Estimator
 
 

@@ -4,9 +4,9 @@ from uqconf.errors import require
 
 require("llamaindex", "llama_index")
 
+from llamaindex_uqconf._output.record import get_confidence  # noqa: E402
 from llamaindex_uqconf.evaluator import ConfidenceEvaluator  # noqa: E402
 from llamaindex_uqconf.postprocessor import ConfidencePostprocessor  # noqa: E402
-from llamaindex_uqconf.record import get_confidence  # noqa: E402
 from llamaindex_uqconf.synthesizer import ConfidenceSynthesizer  # noqa: E402
 from llamaindex_uqconf.wrap import with_confidence  # noqa: E402
 

@@ -13,8 +13,9 @@ from llama_index.core.chat_engine.types import (
 )
 from llama_index.core.llms import ChatMessage, MessageRole
 
-from llamaindex_uqconf import internals, responses
-from llamaindex_uqconf.guard import Assessment
+from llamaindex_uqconf import _internals as internals
+from llamaindex_uqconf._output import responses
+from llamaindex_uqconf._request.guard import Assessment
 from llamaindex_uqconf.query_engine import Wrapper
 from uqconf.calls import is_drawing
 from uqconf.policy import ABSTENTION

@@ -13,9 +13,10 @@ from llama_index.core.response_synthesizers import BaseSynthesizer
 from llama_index.core.schema import NodeWithScore
 from pydantic import BaseModel
 
-from llamaindex_uqconf import internals, responses
-from llamaindex_uqconf.answering import Synthesis
-from llamaindex_uqconf.guard import Assessment, Guard
+from llamaindex_uqconf import _internals as internals
+from llamaindex_uqconf._output import responses
+from llamaindex_uqconf._request.guard import Assessment, Guard
+from llamaindex_uqconf._sampling.answering import Synthesis
 from llamaindex_uqconf.postprocessor import choose_synthesizer
 from llamaindex_uqconf.synthesizer import text_nodes
 from uqconf import Estimator

@@ -13,11 +13,12 @@ from llama_index.core.response_synthesizers import BaseSynthesizer, CompactAndRe
 from llama_index.core.schema import NodeWithScore, QueryBundle
 from pydantic import Field, PrivateAttr
 
-from llamaindex_uqconf import internals, responses
-from llamaindex_uqconf.answering import Synthesis, shown_texts
-from llamaindex_uqconf.guard import Assessment, Guard, not_awaited
-from llamaindex_uqconf.record import KEY, Record, check_free, marked
-from llamaindex_uqconf.support import Scores, check_synthesizer
+from llamaindex_uqconf import _internals as internals
+from llamaindex_uqconf._output import responses
+from llamaindex_uqconf._output.record import KEY, Record, check_free, marked
+from llamaindex_uqconf._request.guard import Assessment, Guard, not_awaited
+from llamaindex_uqconf._request.support import Scores, check_synthesizer
+from llamaindex_uqconf._sampling.answering import Synthesis, shown_texts
 from uqconf import Confidence, Estimator
 from uqconf.calls import is_drawing
 from uqconf.policy import ABSTENTION, OnAbstain, OnFailure, Policy, choose_estimator, skipped

@@ -12,9 +12,9 @@ from llama_index.core.query_engine import RetrieverQueryEngine
 from llama_index.core.response_synthesizers import BaseSynthesizer
 from llama_index.core.schema import NodeWithScore, QueryBundle, QueryType
 
-from llamaindex_uqconf import internals
-from llamaindex_uqconf.guard import Assessment, Guard
-from llamaindex_uqconf.taps import tapped
+from llamaindex_uqconf import _internals as internals
+from llamaindex_uqconf._request.guard import Assessment, Guard
+from llamaindex_uqconf._request.taps import tapped
 from uqconf.calls import is_drawing
 
 

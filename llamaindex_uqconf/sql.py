@@ -13,10 +13,11 @@ from llama_index.core.llms import LLM
 from llama_index.core.prompts import BasePromptTemplate
 from llama_index.core.schema import QueryBundle
 
-from llamaindex_uqconf import internals, responses
-from llamaindex_uqconf.answering import Answering
-from llamaindex_uqconf.guard import Assessment
-from llamaindex_uqconf.internals import Swap
+from llamaindex_uqconf import _internals as internals
+from llamaindex_uqconf._internals import Swap
+from llamaindex_uqconf._output import responses
+from llamaindex_uqconf._request.guard import Assessment
+from llamaindex_uqconf._sampling.answering import Answering
 from llamaindex_uqconf.query_engine import ConfidenceQueryEngine
 from uqconf import Confidence, Reply
 from uqconf.policy import failed

@@ -10,12 +10,13 @@ from llama_index.core.base.response.schema import Response
 from llama_index.core.response_synthesizers import BaseSynthesizer
 from llama_index.core.schema import NodeWithScore, QueryType, TextNode
 
-from llamaindex_uqconf import internals, responses
-from llamaindex_uqconf.answering import Synthesis, shown_texts
-from llamaindex_uqconf.guard import Assessment
+from llamaindex_uqconf import _internals as internals
+from llamaindex_uqconf._output import responses
+from llamaindex_uqconf._request.guard import Assessment
+from llamaindex_uqconf._request.support import Scores
+from llamaindex_uqconf._sampling.answering import Synthesis, shown_texts
+from llamaindex_uqconf._tracing.tracing import RequestSpan
 from llamaindex_uqconf.postprocessor import ConfidencePostprocessor, ScoredNodes
-from llamaindex_uqconf.support import Scores
-from llamaindex_uqconf.tracing import RequestSpan
 from uqconf.calls import is_drawing
 
 Nodes = Sequence[NodeWithScore] | None

@@ -11,13 +11,13 @@ from llama_index.core.indices.struct_store.sql_query import BaseSQLTableQueryEng
 from llama_index.core.llms import LLM
 from llama_index.core.query_engine import RetrieverQueryEngine
 
-from llamaindex_uqconf import internals
+from llamaindex_uqconf import _internals as internals
+from llamaindex_uqconf._output.record import KEY
+from llamaindex_uqconf._request.guard import Guard
+from llamaindex_uqconf._request.support import check_engine
 from llamaindex_uqconf.chat_engine import ConfidenceChatEngine
-from llamaindex_uqconf.guard import Guard
 from llamaindex_uqconf.query_engine import ConfidenceQueryEngine, ConfidenceRetrieverQueryEngine
-from llamaindex_uqconf.record import KEY
 from llamaindex_uqconf.sql import ConfidenceSQLQueryEngine
-from llamaindex_uqconf.support import check_engine
 from uqconf import Confidence, Estimator
 from uqconf.policy import ABSTENTION, OnAbstain, OnFailure, Policy, choose_estimator
 

@@ -8,10 +8,25 @@ from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-_TEXT = """arithmetic claim cleaning grounding language numbers opposites reading refusal sentences
-structure tokens words"""
 
-MOVED = {f"uqconf.text.{name}": f"uqconf.text.v1.{name}" for name in _TEXT.split()}
+def _into(old: str, new: str, modules: str) -> dict[str, str]:
+    return {f"{old}.{name}": f"{old}.{new}.{name}" for name in modules.split()}
+
+
+MOVED = {
+    **_into("uqconf.text", "v1", "arithmetic claim cleaning grounding language numbers opposites"),
+    **_into("uqconf.text", "v1", "reading refusal sentences structure tokens words"),
+    **_into("langchain_uqconf", "_request", "assessment capture guard inputs options structure"),
+    **_into("langchain_uqconf", "_sampling", "model_call providers sampler settings"),
+    **_into("langchain_uqconf", "_output", "carriers chunks outputs provenance streams"),
+    **_into("langchain_uqconf", "_tracing", "feedback tracing"),
+    "langchain_uqconf.internals": "langchain_uqconf._internals",
+    **_into("llamaindex_uqconf", "_request", "guard support taps"),
+    **_into("llamaindex_uqconf", "_sampling", "answering meter sampler tuning"),
+    **_into("llamaindex_uqconf", "_output", "record responses"),
+    **_into("llamaindex_uqconf", "_tracing", "tracing"),
+    "llamaindex_uqconf.internals": "llamaindex_uqconf._internals",
+}
 """Each old path, and the module that it now names."""
 
 

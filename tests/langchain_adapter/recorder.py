@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from langsmith import run_trees, utils
 
-from langchain_uqconf import feedback
+from langchain_uqconf._tracing import feedback
 
 PROJECT = {"id": str(uuid.uuid4()), "tenant_id": str(uuid.uuid4()), "reference_dataset_id": None}
 INGEST = {

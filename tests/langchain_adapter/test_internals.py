@@ -11,7 +11,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 
 from langchain_adapter.chains import client, sure
-from langchain_uqconf import internals
+from langchain_uqconf import _internals as internals
 
 
 class StreamingLLM(FakeListLLM):

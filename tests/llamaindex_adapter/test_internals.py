@@ -1,4 +1,4 @@
-"""The contract with LlamaIndex's private parts. If an upgrade fails here, see internals.py."""
+"""The contract with LlamaIndex's private parts. If an upgrade fails here, see _internals.py."""
 
 import ast
 import inspect
@@ -23,7 +23,7 @@ from llama_index.llms.openai import OpenAI, OpenAIResponses
 
 import llamaindex_uqconf
 from llamaindex_adapter.kit import KEY, Shelf, engine_of, sure
-from llamaindex_uqconf import internals
+from llamaindex_uqconf import _internals as internals
 
 
 def sql_engine():
@@ -74,7 +74,7 @@ def test_no_other_module_reaches_into_another_object():
     folder, allowed = Path(llamaindex_uqconf.__file__).parent, Path(inspect.getfile(internals))
     reaches = [
         (path.name, node.attr)
-        for path in folder.glob("*.py")
+        for path in folder.rglob("*.py")
         for node in ast.walk(ast.parse(path.read_text()))
         if isinstance(node, ast.Attribute) and node.attr.startswith("_") and not is_own(node)
         if path != allowed

@@ -1,0 +1,144 @@
+"""Finds the question, the context and the history in a chain's input."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from langchain_core.documents import Document
+from langchain_core.messages import BaseMessage, HumanMessage, convert_to_messages
+from langchain_core.prompt_values import PromptValue
+
+from langchain_uqconf._sampling.model_call import ModelCall
+from uqconf.history import Message, as_history
+from uqconf.prompt import as_passages, is_known
+
+Locator = str | Callable[[Any], Any]
+"""A key of the input, or a function of it."""
+
+_QUESTION_KEYS = ("question", "input", "query", "messages")
+_CONTEXT_KEYS = ("context", "documents", "docs", "input_documents")
+_HISTORY_KEYS = ("chat_history", "history", "conversation_history")
+_LABELLED = re.compile(r"(?:^|(?<=[.!?] ))(?:question|query|q)[ \t]*:\s*(\S.*)", re.I | re.M)
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
+_SHORT = 200
+
+
+def question_of(input: Any, call: ModelCall, locator: Locator | None) -> str:
+    if locator is not None:
+        return _question_text(_locate(input, locator, "question"))
+    asked = input
+    if isinstance(input, Mapping):
+        texts = [v for k, v in input.items() if isinstance(v, str) and k not in _CONTEXT_KEYS]
+        named = (input[key] for key in _QUESTION_KEYS if input.get(key))
+        asked = next(named, texts[0] if len(texts) == 1 else None)
+    question, sent = _question_text(asked), _question_text(call.input)
+    if question and (question != sent or call.documents):
+        return question
+    # The core discounts words that repeat the question. If a rendered prompt passed for the
+    # question, that would be every word of its context, and with them the answer.
+    return _asked_in(sent)
+
+
+def context_of(input: Any, call: ModelCall, locator: Locator | None) -> list[str] | None:
+    """The passages: none if they were looked for and not found, and None if that is unknown."""
+    if locator is not None:
+        located = _locate(input, locator, "context")
+        return list(_passages(located)) if is_known(located) else None
+    fetched = [found for found in (call.documents, call.tool_results()) if found is not None]
+    found = as_passages(passage for passages in fetched for passage in passages)
+    given = _under(input, _CONTEXT_KEYS)
+    # After an empty retrieval, the chain may have filled its prompt from somewhere else.
+    for values in (given, _under(call.variables, _CONTEXT_KEYS) if fetched else []):
+        found = found or as_passages(p for value in values for p in _passages(value, strict=False))
+    return list(dict.fromkeys(found)) if found or fetched or [] in given else None
+
+
+def history_of(
+    input: Any, call: ModelCall, locator: Locator | None, question: str
+) -> list[Message] | None:
+    """The turns before the question, or None to take those that the call's messages show."""
+    if locator is not None:
+        return _turns(_locate(input, locator, "history"), question)
+    for value in (*_under(input, _HISTORY_KEYS), *_under(call.variables, _HISTORY_KEYS)):
+        # The key may hold something else, such as a patient's history.
+        with suppress(TypeError, ValueError):
+            if turns := _turns(value, question):
+                return turns
+    thread = input.get("messages") if isinstance(input, Mapping) else input
+    return list(ModelCall(None, _messages(thread)).prompt("", None).history) or None
+
+
+def _under(variables: Any, keys: Iterable[str]) -> list[Any]:
+    values = map(variables.get, keys) if isinstance(variables, Mapping) else ()
+    return [value for value in values if isinstance(value, str | list)]
+
+
+def _turns(value: Any, question: str) -> list[Message]:
+    if isinstance(value, str):
+        # What the user said can support a claim, so words of an unknown speaker are not theirs.
+        turns = as_history([("user", "."), value])[1:]
+        if not any(turn.role == "assistant" for turn in as_history(value)):
+            turns = as_history([("assistant", value)])
+    else:
+        turns = as_history(turn for item in value or () for turn in _spoken(item))
+    said = [turn for turn in turns if turn.role in ("user", "assistant")]
+    return said[:-1] if said[-1:] == [("user", question)] else said
+
+
+def _spoken(item: Any) -> list[Any]:
+    if isinstance(item, str):
+        return [item]
+    if isinstance(item, tuple | list) and len(item) == 2 and not _messages([item]):
+        return [("user", item[0]), ("assistant", item[1])]  # ConversationalRetrievalChain's form.
+    return (
+        [*ModelCall(None, found).prompt("", None).messages]
+        if (found := _messages([item]))
+        else [item]
+    )
+
+
+def _locate(input: Any, locator: Locator, option: str) -> Any:
+    if callable(locator):
+        return locator(input)
+    if not isinstance(input, Mapping) or locator not in input:
+        raise ValueError(f"{option}={locator!r} names a key that the input does not have.")
+    return input[locator]
+
+
+def _passages(value: Any, strict: bool = True) -> Iterable[str]:
+    single = isinstance(value, str | Document | BaseMessage)
+    for item in [value] if single else value or ():
+        if isinstance(item, Document):
+            yield item.page_content
+        elif isinstance(item, str | BaseMessage):
+            yield str(item if isinstance(item, str) else item.text)
+        elif strict:
+            raise TypeError(f"Context is text or Documents, not {type(item).__name__}.")
+
+
+def _messages(value: Any) -> list[BaseMessage]:
+    if isinstance(value, PromptValue):
+        return value.to_messages()
+    try:
+        return convert_to_messages(value if isinstance(value, list | tuple) else [value])
+    except (NotImplementedError, TypeError, ValueError):
+        return []
+
+
+def _question_text(value: Any) -> str:
+    asked = (str(m.text) for m in reversed(_messages(value)) if isinstance(m, HumanMessage))
+    return str(value) if isinstance(value, str) else next(asked, "")
+
+
+def _asked_in(text: str) -> str:
+    """The question in a text that may also hold instructions and context. It may be none."""
+    if labelled := _LABELLED.findall(text):
+        return str(labelled[-1]).strip()
+    sentences = [s.strip() for s in _SENTENCE_END.split(text) if s.strip()]
+    questions = [sentence for sentence in sentences if sentence.endswith(("?", "？"))]
+    if questions:
+        return questions[-1]
+    return text if len(sentences) == 1 and len(text) <= _SHORT else ""

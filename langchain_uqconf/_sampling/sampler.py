@@ -1,0 +1,171 @@
+"""Draws the core's requests by repeating one captured model call."""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+import time
+from collections.abc import Hashable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, convert_to_messages
+from langchain_core.outputs import LLMResult
+from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables.config import set_config_context
+
+from langchain_uqconf import _internals as internals
+from langchain_uqconf._internals import Model, ModelInput
+from langchain_uqconf._sampling import providers
+from langchain_uqconf._sampling.model_call import ModelCall
+from uqconf import Reply, Request
+from uqconf.llms.base import LLM
+
+SAMPLE_TAG = "uqconf:sample"
+
+# Clients that parse a structured reply raise these when it does not fit the schema.
+_UNUSABLE = {
+    "ValidationError",
+    "LengthFinishReasonError",
+    "ContentFilterFinishReasonError",
+    "OpenAIRefusalError",
+}
+
+_pipeline_locks: WeakKeyDictionary[Any, threading.Lock] = WeakKeyDictionary()
+
+
+class Sampler(LLM):
+    """Calls copies of `model` as `call` did, as child runs of `callbacks`.
+
+    `head_start` is how many seconds the answer, drawn at the same time, is left to itself.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        call: ModelCall,
+        callbacks: BaseCallbackManager,
+        *,
+        use_n: bool | None = None,
+        head_start: float = 0.0,
+    ) -> None:
+        self.name = internals.model_name(model, call.kwargs)
+        self.closed = False
+        self._model, self._call, self._callbacks = model, call, callbacks
+        self._takes_n = providers.takes_n(model, call.kwargs, use_n)
+        self._pipeline = providers.pipeline_of(model)
+        self._not_before = time.monotonic() + head_start
+
+    @property
+    def asynchronous(self) -> bool:
+        native = internals.has_native_async(self._model) and self._pipeline is None
+        return native and self._call.asynchronous
+
+    def batch_key(self, request: Request) -> Hashable | None:
+        if not self._takes_n or request.role != "sample":
+            return None
+        return replace(request, probe="", note=None)
+
+    def draw(self, request: Request) -> Reply:
+        return self.draw_many([request])[0]
+
+    async def adraw(self, request: Request) -> Reply:
+        return (await self.adraw_many([request]))[0]
+
+    def draw_many(self, requests: Sequence[Request]) -> list[Reply]:
+        if (wait := self._not_before - time.monotonic()) > 0:
+            time.sleep(wait)
+        prepared, input, config = self._prepare(requests)
+        generate: Any = prepared.model.generate
+        try:
+            with self._turn(), set_config_context(config) as context:
+                if self.closed:
+                    return [Reply(error="cancelled")] * len(requests)
+                result = context.run(generate, [input], **{**config, **prepared.kwargs})
+        except Exception as error:
+            return self._after(error, requests) or self.draw_many(requests[:1])
+        return self._replies(result, input, prepared.temperature)[: len(requests)]
+
+    async def adraw_many(self, requests: Sequence[Request]) -> list[Reply]:
+        if (wait := self._not_before - time.monotonic()) > 0:
+            await asyncio.sleep(wait)
+        prepared, input, config = self._prepare(requests)
+        generate: Any = prepared.model.agenerate
+        try:
+            with set_config_context(config) as context:
+                call = generate([input], **config, **prepared.kwargs)
+                result = await asyncio.create_task(call, context=context)
+        except Exception as error:
+            return self._after(error, requests) or await self.adraw_many(requests[:1])
+        return self._replies(result, input, prepared.temperature)[: len(requests)]
+
+    def _prepare(
+        self, requests: Sequence[Request]
+    ) -> tuple[providers.Prepared, ModelInput, RunnableConfig]:
+        request = requests[0]
+        prepared = providers.prepare(self._model, self._call.kwargs, request, len(requests))
+        input: ModelInput = request.prompt.text
+        if request.role == "sample":
+            prepared.kwargs["stop"] = self._call.stop
+            input = self._call.rewritten(request.prompt)
+        elif isinstance(self._model, BaseChatModel):
+            input = convert_to_messages([(m.role, m.text) for m in request.prompt.messages])
+        callbacks = self._callbacks.copy()
+        if len(requests) > 1:
+            callbacks.handlers.insert(0, _CountOnce())
+        config = RunnableConfig(
+            callbacks=callbacks,
+            tags=[SAMPLE_TAG, "nostream"],
+            metadata={"uqconf_role": request.role, "uqconf_probe": request.probe},
+        )
+        return prepared, internals.model_input(self._model, input), config
+
+    def _turn(self) -> AbstractContextManager[Any]:
+        """A local pipeline is not safe to share among threads, and gains nothing from them."""
+        if self._pipeline is None:
+            return nullcontext()
+        return _pipeline_locks.setdefault(self._pipeline, threading.Lock())
+
+    def _after(self, error: Exception, requests: Sequence[Request]) -> list[Reply]:
+        """The replies that an error amounts to: none if it is worth asking again without `n`."""
+        unusable = bool(_UNUSABLE & internals.class_names(error))
+        if len(requests) > 1 and (unusable or getattr(error, "status_code", None) in (400, 422)):
+            return []
+        if not unusable:
+            raise error
+        # The model did reply, and not with the answer. Leaving that out would raise the score.
+        return [Reply(note="the reply did not fit the schema")]
+
+    def _replies(
+        self, result: LLMResult, input: ModelInput, temperature: float | None
+    ) -> list[Reply]:
+        replies = [self._call.reply(generation, input) for generation in result.generations[0]]
+        usage = (result.llm_output or {}).get("token_usage")
+        if isinstance(input, str) and isinstance(usage, dict) and replies:
+            replies[0] = replace(
+                replies[0],
+                input_tokens=usage.get("prompt_tokens", 0),
+                output_tokens=usage.get("completion_tokens", 0),
+            )
+        return [replace(reply, temperature=temperature) for reply in replies]
+
+
+class _CountOnce(BaseCallbackHandler):
+    """Makes a call with `n` count as one call.
+
+    Every choice carries the whole call's usage, which tracers add up. None carries the model's
+    name, without which LangChain's own usage callback counts nothing.
+    """
+
+    run_inline = True
+
+    def on_llm_end(self, response: LLMResult, **kwargs: Any) -> None:
+        name = (response.llm_output or {}).get("model_name")
+        for index, generation in enumerate(response.generations[0]):
+            if isinstance(message := getattr(generation, "message", None), AIMessage):
+                message.response_metadata.setdefault("model_name", name)
+                message.usage_metadata = None if index else message.usage_metadata

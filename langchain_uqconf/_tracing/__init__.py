@@ -1,0 +1,1 @@
+"""Putting a confidence in a trace."""

@@ -1,0 +1,1 @@
+"""One request: its options, and what the model saw."""

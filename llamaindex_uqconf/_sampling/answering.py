@@ -1,0 +1,166 @@
+"""How an answer was written, kept so that it can be written again without retrieving again."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from llama_index.core.llms import LLM
+from llama_index.core.response_synthesizers import BaseSynthesizer, Generation
+from llama_index.core.schema import ImageNode, MetadataMode, Node, NodeWithScore, QueryBundle
+from pydantic import BaseModel
+
+from llamaindex_uqconf import _internals as internals
+from llamaindex_uqconf._internals import Swap
+from uqconf import Reply
+
+
+class Answering:
+    """The step that wrote an answer.
+
+    `repeat` runs it again with a question and as many passages, each perhaps perturbed or moved,
+    and with every model put through `swap`. `llms` has the one that wrote the answer last.
+    """
+
+    question: str
+    passages: tuple[str, ...]
+    llms: tuple[LLM, ...]
+    # Whether the answer was to come from passages, so that having none means none was found.
+    retrieves = False
+    # Whether the step is LlamaIndex's own code, which is known to call the swapped model.
+    built_in = True
+    # The ids of source nodes that hold the model's own words, which an abstention must not show.
+    drafts: frozenset[str] = frozenset()
+
+    def read(self, output: Any) -> Reply:
+        """Read the step's whole output: text, or a structured object."""
+        raise NotImplementedError
+
+    def repeat(self, question: str, passages: Sequence[str], swap: Swap) -> Reply:
+        raise NotImplementedError
+
+    async def arepeat(self, question: str, passages: Sequence[str], swap: Swap) -> Reply:
+        raise NotImplementedError
+
+
+class Synthesis(Answering):
+    """One call of a synthesizer."""
+
+    def __init__(
+        self,
+        synthesizer: BaseSynthesizer,
+        query: str | QueryBundle,
+        nodes: Sequence[NodeWithScore],
+        arguments: Mapping[str, Any] | None = None,
+    ) -> None:
+        self._synthesizer, self._arguments = synthesizer, dict(arguments or {})
+        self._query = QueryBundle(query) if isinstance(query, str) else query
+        self.nodes = list(nodes)
+        texts = [] if isinstance(synthesizer, Generation) else shown_texts(nodes)
+        self._places = [place for place, text in enumerate(texts) if text.strip()]
+        self.question = self._query.query_str
+        self.passages = tuple(texts[place] for place in self._places)
+        pictured = any(isinstance(scored.node, ImageNode | Node) for scored in nodes)
+        self.retrieves = not (pictured or isinstance(synthesizer, Generation))
+        self.llms = (internals.llm_of(synthesizer),)
+        self.built_in = type(synthesizer).__module__.startswith("llama_index.core.")
+
+    def read(self, output: Any) -> Reply:
+        if isinstance(output, BaseModel):
+            return Reply(output.model_dump_json(), value=output.model_dump(mode="json"))
+        text = str(output or "")
+        return Reply("" if text == internals.empty_text(self._synthesizer) else text)
+
+    def repeat(self, question: str, passages: Sequence[str], swap: Swap) -> Reply:
+        return self.over(question, self._carrying(passages), swap)
+
+    async def arepeat(self, question: str, passages: Sequence[str], swap: Swap) -> Reply:
+        return await self.aover(question, self._carrying(passages), swap)
+
+    def over(self, question: str, nodes: list[NodeWithScore], swap: Swap) -> Reply:
+        synthesizer = internals.for_sampling(self._synthesizer, swap)
+        response: Any = synthesizer.synthesize(self._asking(question), nodes, **self._arguments)
+        return self.read(response.response)
+
+    async def aover(self, question: str, nodes: list[NodeWithScore], swap: Swap) -> Reply:
+        synthesizer = internals.for_sampling(self._synthesizer, swap)
+        query = self._asking(question)
+        response: Any = await synthesizer.asynthesize(query, nodes, **self._arguments)
+        return self.read(response.response)
+
+    def _asking(self, question: str) -> QueryBundle:
+        same = question == self.question
+        return self._query if same else replace(self._query, query_str=question)
+
+    def _carrying(self, passages: Sequence[str]) -> list[NodeWithScore]:
+        """The nodes for these passages. A passage that only moved takes its whole node along."""
+        unused: dict[str, list[int]] = {}
+        for place, passage in zip(self._places, self.passages, strict=True):
+            unused.setdefault(passage, []).append(place)
+        nodes = list(self.nodes)
+        for place, passage in zip(self._places, passages, strict=True):
+            if unused.get(passage):
+                nodes[place] = self.nodes[unused[passage].pop(0)]
+            else:
+                nodes[place] = _saying(self.nodes[place], passage)
+        return nodes
+
+
+SubAnswer = tuple[Answering, Callable[[str], NodeWithScore]]
+
+
+class SubQuestions(Answering):
+    """Answers to sub-questions, and their summary.
+
+    A summary only restates the sub-answers, so its samples would agree however unsure those
+    were. A sample therefore answers each sub-question again, from the nodes it had.
+    """
+
+    def __init__(self, summary: Synthesis, parts: Sequence[SubAnswer]) -> None:
+        self._summary, self._parts = summary, parts
+        steps = [step for step, _ in parts]
+        self.question = summary.question
+        self.passages = tuple(passage for step in steps for passage in step.passages)
+        self.retrieves = all(step.retrieves for step in steps)
+        self.llms = (*(llm for step in steps for llm in step.llms), *summary.llms)
+        self.built_in = all(step.built_in for step in (*steps, summary))
+        own = frozenset(node.node_id for node in summary.nodes)
+        self.drafts = own.union(*(step.drafts for step in steps))
+
+    def read(self, output: Any) -> Reply:
+        return self._summary.read(output)
+
+    def repeat(self, question: str, passages: Sequence[str], swap: Swap) -> Reply:
+        nodes = [
+            node_for(step.repeat(step.question, share, swap).text)
+            for (step, node_for), share in zip(self._parts, self._shares(passages), strict=True)
+        ]
+        return self._summary.over(question, nodes, swap)
+
+    async def arepeat(self, question: str, passages: Sequence[str], swap: Swap) -> Reply:
+        nodes = [
+            node_for((await step.arepeat(step.question, share, swap)).text)
+            for (step, node_for), share in zip(self._parts, self._shares(passages), strict=True)
+        ]
+        return await self._summary.aover(question, nodes, swap)
+
+    def _shares(self, passages: Sequence[str]) -> list[list[str]]:
+        """Deal the passages out. If they were only reordered, each stays with its sub-question."""
+        if sorted(passages) == sorted(self.passages) and tuple(passages) != self.passages:
+            rank = {passage: place for place, passage in enumerate(passages)}
+            return [sorted(step.passages, key=rank.__getitem__) for step, _ in self._parts]
+        left = iter(passages)
+        return [[next(left) for _ in step.passages] for step, _ in self._parts]
+
+
+def shown_texts(nodes: Sequence[NodeWithScore]) -> list[str]:
+    """Each node as the model sees it, metadata included."""
+    return [node.node.get_content(metadata_mode=MetadataMode.LLM) for node in nodes]
+
+
+def _saying(node: NodeWithScore, passage: str) -> NodeWithScore:
+    """Copy a node so that the model sees just this passage, which already holds the metadata."""
+    twin = node.node.model_copy(update={"excluded_llm_metadata_keys": list(node.node.metadata)})
+    twin.set_content(passage)
+    return NodeWithScore(node=twin, score=node.score)
