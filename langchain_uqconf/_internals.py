@@ -6,7 +6,7 @@ import asyncio
 import gc
 import inspect
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from types import FrameType
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -20,10 +20,13 @@ from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tracers._streaming import _StreamingCallbackHandler
 from langchain_core.tracers.event_stream import _AstreamEventsCallbackHandler
 
+from uqconf.adapters.waiting import running_loop
+
 Model = BaseChatModel | BaseLLM
 ModelInput = str | list[BaseMessage]
 
 _MODEL_METHODS = frozenset({"generate", "agenerate", "stream", "astream", "ensure_started"})
+_STREAMING_PACKAGES = ("langgraph.", "langchain_core.tracers.")
 _RUN_STARTS = frozenset({"on_chain_start", "on_chat_model_start", "on_llm_start", "on_tool_start"})
 
 
@@ -100,13 +103,6 @@ def _is_async(frame: FrameType) -> bool:
     return bool(frame.f_code.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR))
 
 
-def running_loop() -> asyncio.AbstractEventLoop | None:
-    try:
-        return asyncio.get_running_loop()
-    except RuntimeError:
-        return None
-
-
 def go_first(handler: BaseCallbackHandler) -> BaseCallbackManager | None:
     """From a start callback, return the run's own manager, with the handler moved to its front.
 
@@ -127,8 +123,13 @@ def dispatched_async() -> bool:
 
 
 def is_stream_tap(handler: BaseCallbackHandler) -> bool:
-    """Whether the handler feeds `astream_events`, `astream_log` or LangGraph's message stream."""
-    return isinstance(handler, _StreamingCallbackHandler)
+    """Whether the handler feeds `astream_events`, `astream_log` or LangGraph's message stream.
+
+    To miss one would stream a draft, so a name that says so is enough in either package.
+    """
+    kind = type(handler)
+    named = "Stream" in kind.__name__ and kind.__module__.startswith(_STREAMING_PACKAGES)
+    return named or isinstance(handler, _StreamingCallbackHandler)
 
 
 def is_event_stream(handler: BaseCallbackHandler) -> bool:
@@ -142,16 +143,30 @@ def make_ambient(config: RunnableConfig | None) -> RunnableConfig | None:
     return before
 
 
-def stores_output(outer: RunnableConfig) -> str | None:
-    """Name what, between `outer` and the running call, is going to store that call's reply."""
-    inner: Mapping[str, Any] = (var_child_runnable_config.get() or {}).get("configurable", {})
-    own = outer.get("configurable", {})
-    if inner.get("message_history") is not own.get("message_history"):
-        return "history" if inner.get("message_history") is not None else None
-    checkpointed = inner.get("__pregel_checkpointer") not in (None, False)
-    return (
-        "graph" if checkpointed and inner.get("checkpoint_ns") != own.get("checkpoint_ns") else None
-    )
+def stores_output(outer: RunnableConfig, run_names: Sequence[str] = ()) -> str | None:
+    """Name what, between `outer` and the running call, is going to store that call's reply.
+
+    Each is told by two signs, and a graph is taken to have a checkpointer unless it says not.
+    """
+    config: Mapping[str, Any] = var_child_runnable_config.get() or {}
+    inner, own = config.get("configurable", {}), outer.get("configurable", {})
+    history = inner.get("message_history")
+    if "RunnableWithMessageHistory" in run_names or (
+        history is not None and history is not own.get("message_history")
+    ):
+        return "history"
+    checkpointed = inner.get("__pregel_checkpointer", True) not in (None, False)
+    return "graph" if checkpointed and _node(config) != _node(outer) else None
+
+
+def _node(config: Mapping[str, Any]) -> tuple[Any, Any]:
+    metadata, configurable = config.get("metadata", {}), config.get("configurable", {})
+    return metadata.get("langgraph_checkpoint_ns"), configurable.get("checkpoint_ns")
+
+
+def calls_the_model(handler: object) -> bool:
+    """Whether a middleware's handler is the agent's own, with no further middleware inside it."""
+    return getattr(handler, "__name__", "") in ("_execute_model_sync", "_execute_model_async")
 
 
 def is_graph(runnable: object) -> bool:

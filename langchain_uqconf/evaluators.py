@@ -7,6 +7,7 @@ from typing import Any
 
 from langchain_uqconf._output.carriers import get_confidence
 from uqconf import Confidence, NoConfidenceError
+from uqconf.adapters.record import average_value
 
 __all__ = ["confidence_evaluator", "summary_evaluator"]
 
@@ -14,12 +15,15 @@ _Outputs = Mapping[str, Any]
 
 
 def confidence_evaluator(outputs: _Outputs) -> list[dict[str, Any]]:
-    """Report each example's "confidence", and whether it "abstained"."""
+    """Report each example's "confidence", and whether it "abstained".
+
+    A reply that claims nothing has no score, like one that was skipped.
+    """
     confidence = _confidence(outputs)
     if confidence is None:
         raise NoConfidenceError("The target's output has no confidence. Pass envelope=True.")
     return [
-        {"key": "confidence", "score": confidence.value, "comment": confidence.reason},
+        {"key": "confidence", "score": average_value(confidence), "comment": confidence.reason},
         {"key": "abstained", "score": confidence.abstained},
     ]
 

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import asyncio
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Unpack
@@ -19,9 +17,9 @@ from langchain_uqconf import _internals as internals
 from langchain_uqconf._output.outputs import Outputs, answer_in
 from langchain_uqconf._request.assessment import Assessment
 from langchain_uqconf._request.capture import Capture
-from langchain_uqconf._request.guard import areport, report
 from langchain_uqconf._request.options import Options, ScoringOptions
-from uqconf import Confidence, Estimator, policy
+from uqconf import Confidence, Estimator
+from uqconf.adapters.waiting import blocking
 from uqconf.calls import is_drawing
 
 # Set while a request is scored and reported: `on_confidence` may itself call the model.
@@ -106,18 +104,10 @@ class ConfidenceCallbackHandler(BaseCallbackHandler):
     on_llm_end = on_chain_end
 
     def _ended(self, output: Any, **run: Any) -> None:
-        if ended := self._end(output, run):
-            request, answer = ended
-            with self._assessing(request, None) as assessment:
-                confidence = assessment.score(answer) if assessment else policy.skipped()
-                report(self._options, confidence, request.callbacks)
+        blocking(self._conclude(output, run, asynchronous=False))
 
     async def _aended(self, output: Any, **run: Any) -> None:
-        if ended := self._end(output, run):
-            request, answer = ended
-            with self._assessing(request, asyncio.get_running_loop()) as assessment:
-                confidence = await assessment.ascore(answer) if assessment else policy.skipped()
-                await areport(self._options, confidence, request.callbacks)
+        await self._conclude(output, run, asynchronous=True)
 
     def _join(self, run: Mapping[str, Any]) -> _Request | None:
         request = self._requests.get(run.get("parent_run_id"))
@@ -150,11 +140,11 @@ class ConfidenceCallbackHandler(BaseCallbackHandler):
             self._requests.pop(run, None)
         return request
 
-    def _end(self, output: Any, run: dict[str, Any]) -> tuple[_Request, Any] | None:
-        """Note that a run has ended. For a root, return its request and its answer."""
+    async def _conclude(self, output: Any, run: dict[str, Any], *, asynchronous: bool) -> None:
+        """Note that a run has ended. If it is a request's root, score its answer."""
         request = self._requests.get(run["run_id"])
         if request is None:
-            return None
+            return
         if isinstance(output, LLMResult):
             request.capture.on_llm_end(output, **run)
             generation = output.generations[0][0]
@@ -162,19 +152,12 @@ class ConfidenceCallbackHandler(BaseCallbackHandler):
         else:
             request.capture.on_chain_end(output, **run)
         if self._take(run["run_id"]) is None:
-            return None
+            return
         # A streamed run learns its input only at the end.
-        request.input = run.get("inputs") or request.input
-        return request, answer_in(output, self._outputs.likely_key(output))
-
-    @contextmanager
-    def _assessing(
-        self, request: _Request, loop: asyncio.AbstractEventLoop | None
-    ) -> Iterator[Assessment | None]:
-        options, token = self._options, _busy.set(True)
-        assessment = Assessment(options, request.input, request.callbacks, request.capture, loop)
+        seen = (run.get("inputs") or request.input, request.callbacks, request.capture)
+        token = _busy.set(True)
         try:
-            yield assessment if options.policy.applies(request.input) else None
+            assessment = await Assessment(self._options, *seen, asynchronous=asynchronous).begin()
+            await assessment.conclude(answer_in(output, self._outputs.likely_key(output)))
         finally:
-            assessment.close()
             _busy.reset(token)

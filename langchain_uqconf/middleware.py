@@ -18,11 +18,14 @@ from langchain_core.runnables import Runnable
 from langchain_core.runnables.config import ensure_config
 from langgraph.types import Command
 
-from langchain_uqconf._output.carriers import KEY
+from langchain_uqconf import _internals as internals
 from langchain_uqconf._output.outputs import message_saying
+from langchain_uqconf._request import structure
 from langchain_uqconf._request.guard import Guard
 from langchain_uqconf._request.options import GuardOptions, Options
 from uqconf import Confidence, Estimator, LowConfidenceError, policy
+from uqconf.adapters.record import KEY
+from uqconf.adapters.waiting import blocking
 
 
 class ConfidenceState(AgentState[Any]):
@@ -61,40 +64,34 @@ class ConfidenceMiddleware(AgentMiddleware[Any, Any, Any]):
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ExtendedModelResponse[Any]:
-        with Guard(self._options, request.state, ensure_config(), asynchronous=False) as guard:
-            guard.enter_chain()
-            try:
-                response = handler(request)
-            finally:
-                guard.leave_chain()
-            message = self._answer(response)
-            if message is None:
-                return _unscored(response)
-            confidence = guard.score(message)
-            served = guard.serve(message, confidence, _rewording(response, message, confidence))
-            result = _served(response, message, served, confidence)
-            guard.announce(_text(result), confidence)
-            return result
+        return blocking(self._guarded(request, handler, asynchronous=False))
 
     async def awrap_model_call(
         self,
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ExtendedModelResponse[Any]:
-        with Guard(self._options, request.state, ensure_config(), asynchronous=True) as guard:
+        return await self._guarded(request, handler, asynchronous=True)
+
+    async def _guarded(
+        self, request: ModelRequest[Any], handler: Callable[[Any], Any], *, asynchronous: bool
+    ) -> ExtendedModelResponse[Any]:
+        steps = _steps(request) if internals.calls_the_model(handler) else {}
+        arguments = (self._options, request.state, ensure_config())
+        with await Guard(*arguments, asynchronous=asynchronous, steps=steps).begin() as guard:
             guard.enter_chain()
             try:
-                response = await handler(request)
+                response = await handler(request) if asynchronous else handler(request)
             finally:
                 guard.leave_chain()
             message = self._answer(response)
             if message is None:
                 return _unscored(response)
-            confidence = await guard.ascore(message)
+            confidence = await guard.conclude(message)
             reword = _rewording(response, message, confidence)
-            served = await guard.aserve(message, confidence, reword)
+            served = await guard.serve(message, confidence, reword)
             result = _served(response, message, served, confidence)
-            await guard.aannounce(_text(result), confidence)
+            await guard.announce(_text(result), confidence)
             return result
 
     def _answer(self, response: ModelResponse[Any]) -> AIMessage | None:
@@ -108,6 +105,18 @@ class ConfidenceMiddleware(AgentMiddleware[Any, Any, Any]):
         if isinstance(watched, bool):
             return message if watched else None
         return message if any(call["name"] in watched for call in message.tool_calls) else None
+
+
+def _steps(request: ModelRequest[Any]) -> structure.Steps:
+    """The call that the agent makes of a request. How it binds a schema is not public."""
+    model: Runnable[Any, Any] = request.model
+    if request.response_format is not None:
+        return {}
+    settings = request.model_settings
+    if request.tools:
+        model = request.model.bind_tools(request.tools, tool_choice=request.tool_choice, **settings)
+    messages = [*filter(None, [request.system_message]), *request.messages]
+    return structure.steps_of(model, {} if request.tools else settings, messages)
 
 
 def _last_reply(response: ModelResponse[Any]) -> AIMessage | None:

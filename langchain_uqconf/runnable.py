@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import ExitStack, aclosing, closing
+from functools import partial
 from typing import Any, Unpack
 
 from langchain_core.messages import AIMessage
@@ -14,14 +15,17 @@ from langchain_core.runnables.graph import Graph
 from langchain_core.runnables.utils import get_unique_config_specs
 
 from langchain_uqconf import _internals as internals
-from langchain_uqconf._output.carriers import KEY, get_confidence
+from langchain_uqconf._output.carriers import get_confidence
 from langchain_uqconf._output.chunks import Chunks, whole_chunk
 from langchain_uqconf._output.outputs import Outputs, answer_in, message_saying, text_of
 from langchain_uqconf._request import structure
 from langchain_uqconf._request.guard import Guard
+from langchain_uqconf._request.inputs import messages_in
 from langchain_uqconf._request.options import THRESHOLD_KEY, GuardOptions, Options
 from langchain_uqconf._sampling.model_call import ModelCall
 from uqconf import Confidence, Estimator
+from uqconf.adapters.record import KEY
+from uqconf.adapters.waiting import blocking, either
 
 
 def with_confidence(
@@ -47,8 +51,8 @@ def with_confidence(
         envelope: return `{"output": ..., "confidence": ...}`.
         output_key: the key of a dict output that holds the answer.
         confidence_key: the key that a dict output gains.
-        options: `threshold`, `samples`, `on_abstain`, `on_confidence`, `on_failure`, `enforce`,
-            `when`, `question`, `context`, `history`, `use_n` and `feedback`.
+        options: those of `uqconf.adapters.options.GuardOptions`, such as `threshold` and
+            `on_abstain`, and `question`, `context`, `history`, `use_n` and `feedback`.
     """
     if not isinstance(confidence_key, str) or (envelope and confidence_key == "output"):
         raise ValueError(f"confidence_key cannot be {confidence_key!r}.")
@@ -117,15 +121,15 @@ class ConfidenceRunnable(Runnable[Any, Any]):
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         def body(input: Any, config: RunnableConfig) -> Any:
-            with self._guard(input, config, asynchronous=False) as guard:
-                return self._whole(guard, input, kwargs)
+            with blocking(self._begin(input, config, kwargs, asynchronous=False)) as guard:
+                return blocking(self._whole(guard, kwargs))
 
         return internals.run(self, body, input, ensure_config(config))
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         async def body(input: Any, config: RunnableConfig) -> Any:
-            with self._guard(input, config, asynchronous=True) as guard:
-                return await self._awhole(guard, input, kwargs)
+            with await self._begin(input, config, kwargs, asynchronous=True) as guard:
+                return await self._whole(guard, kwargs)
 
         return await internals.arun(self, body, input, ensure_config(config))
 
@@ -133,19 +137,12 @@ class ConfidenceRunnable(Runnable[Any, Any]):
         self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
     ) -> Iterator[Any]:
         def body(_: Any, config: RunnableConfig) -> Iterator[Any]:
-            guard = stack.enter_context(
-                self._guard(input, config, asynchronous=False, streamed=True)
-            )
-            if guard.holds:
-                yield whole_chunk(self._whole(guard, input, kwargs))
-                return
-            chunks = Chunks(self._outputs)
-            yield from map(chunks.passed, self.bound.stream(input, guard.enter_chain(), **kwargs))
-            output = chunks.output()
-            key = self._leave(guard, output)
-            confidence = guard.score(answer_in(output, key))
-            guard.announce(self._text(output, key), confidence)
-            yield chunks.last(output, confidence, key is not None)
+            begin = self._begin(input, config, kwargs, asynchronous=False, streamed=True)
+            guard, chunks = stack.enter_context(blocking(begin)), Chunks(self._outputs)
+            if not guard.holds:
+                stream = self.bound.stream(input, guard.enter_chain(), **kwargs)
+                yield from map(chunks.passed, stream)
+            yield blocking(self._last_chunk(guard, chunks, kwargs))
 
         # Closed from out here, so that a stream that is dropped stops its samples at once.
         with ExitStack() as stack:
@@ -156,56 +153,54 @@ class ConfidenceRunnable(Runnable[Any, Any]):
         self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
     ) -> AsyncIterator[Any]:
         async def body(_: Any, config: RunnableConfig) -> AsyncIterator[Any]:
-            guard = stack.enter_context(
-                self._guard(input, config, asynchronous=True, streamed=True)
-            )
-            if guard.holds:
-                yield whole_chunk(await self._awhole(guard, input, kwargs))
-                return
-            chunks = Chunks(self._outputs)
-            async for chunk in self.bound.astream(input, guard.enter_chain(), **kwargs):
-                yield chunks.passed(chunk)
-            output = chunks.output()
-            key = self._leave(guard, output)
-            confidence = await guard.ascore(answer_in(output, key))
-            await guard.aannounce(self._text(output, key), confidence)
-            yield chunks.last(output, confidence, key is not None)
+            begin = self._begin(input, config, kwargs, asynchronous=True, streamed=True)
+            guard, chunks = stack.enter_context(await begin), Chunks(self._outputs)
+            if not guard.holds:
+                async for chunk in self.bound.astream(input, guard.enter_chain(), **kwargs):
+                    yield chunks.passed(chunk)
+            yield await self._last_chunk(guard, chunks, kwargs)
 
         with ExitStack() as stack:
             async with aclosing(internals.astream(self, body, input, ensure_config(config))) as run:
                 async for chunk in run:
                     yield chunk
 
-    def _whole(self, guard: Guard, input: Any, kwargs: dict[str, Any]) -> Any:
-        output = self.bound.invoke(input, guard.enter_chain(), **kwargs)
-        key = self._leave(guard, output)
-        confidence = guard.score(answer_in(output, key))
-        served = guard.serve(output, confidence, self._rewording(output, key, confidence))
-        guard.announce(self._text(served, key), confidence)
-        return self._with_confidence(served, output, confidence)
-
-    async def _awhole(self, guard: Guard, input: Any, kwargs: dict[str, Any]) -> Any:
-        output = await self.bound.ainvoke(input, guard.enter_chain(), **kwargs)
-        key = self._leave(guard, output)
-        confidence = await guard.ascore(answer_in(output, key))
-        served = await guard.aserve(output, confidence, self._rewording(output, key, confidence))
-        await guard.aannounce(self._text(served, key), confidence)
-        return self._with_confidence(served, output, confidence)
-
-    def _guard(
-        self, input: Any, config: RunnableConfig, *, asynchronous: bool, streamed: bool = False
+    async def _begin(
+        self, input: Any, config: RunnableConfig, kwargs: dict[str, Any], **how: bool
     ) -> Guard:
-        guard = Guard(
+        messages = messages_in(input) if structure.chat_model_under(self.bound) else ()
+        steps = structure.steps_of(self.bound, kwargs, messages)
+        guard = await Guard(
             self._options,
             input,
             config,
-            asynchronous=asynchronous,
-            streamed=streamed,
+            steps=steps,
             beside=self._is_answer,
             chain=self.bound,
-        )
+            **how,
+        ).begin()
         self._refuse_stored_draft(guard.holds)
         return guard
+
+    async def _whole(self, guard: Guard, kwargs: dict[str, Any]) -> Any:
+        arguments = (guard.input, guard.enter_chain())
+        output = await either(guard.asynchronous, self.bound, "invoke", *arguments, **kwargs)
+        key = self._leave(guard, output)
+        confidence = await guard.conclude(answer_in(output, key))
+        reword = partial(self._outputs.reworded, output, key, confidence=confidence)
+        served = await guard.serve(output, confidence, reword)
+        await guard.announce(self._text(served, key), confidence)
+        return self._with_confidence(served, output, confidence)
+
+    async def _last_chunk(self, guard: Guard, chunks: Chunks, kwargs: dict[str, Any]) -> Any:
+        """What ends a stream: the confidence, and with it all that had to be held back."""
+        if guard.holds:
+            return whole_chunk(await self._whole(guard, kwargs))
+        output = chunks.output()
+        key = self._leave(guard, output)
+        confidence = await guard.conclude(answer_in(output, key))
+        await guard.announce(self._text(output, key), confidence)
+        return chunks.last(output, confidence, key is not None)
 
     def _is_answer(self, call: ModelCall) -> bool:
         return self._only_answers or (self._named_once and self._options.selects(call))
@@ -221,11 +216,6 @@ class ConfidenceRunnable(Runnable[Any, Any]):
         if not guard.scores:
             return self._outputs.likely_key(output)
         return self._outputs.answer_key(output, guard.capture.calls)
-
-    def _rewording(
-        self, output: Any, key: str | None, confidence: Confidence
-    ) -> Callable[[str], Any]:
-        return lambda text: self._outputs.reworded(output, key, text, confidence)
 
     def _text(self, served: Any, key: str | None) -> str | None:
         keyed = isinstance(served, Mapping) and key in served

@@ -15,14 +15,27 @@ from llama_index.core.llms import LLM
 from llama_index.core.llms.structured_llm import StructuredLLM
 from llama_index.core.response_synthesizers import BaseSynthesizer
 
+from uqconf.adapters.providers import OLLAMA, OPENAI, provider_of
+
 T = TypeVar("T")
 Swap = Callable[[LLM], LLM]
 
 
-def _changed(original: T, **attributes: Any) -> T:
-    twin = copy.copy(original)
-    vars(twin).update(attributes)
+class InternalsChanged(RuntimeError):
+    """This release of LlamaIndex lacks a private part that a guard relies on."""
+
+
+def _set(twin: T, **attributes: Any) -> T:
+    """Change attributes that exist. Under a name that nothing reads, a change would be lost."""
+    if missing := [name for name in attributes if not hasattr(twin, name)]:
+        raise InternalsChanged(f"{type(twin).__name__} has no {missing[0]}. Upgrade uqconf.")
+    for name, value in attributes.items():
+        setattr(twin, name, value)
     return twin
+
+
+def _changed(original: T, **attributes: Any) -> T:
+    return _set(copy.copy(original), **attributes)
 
 
 # Synthesizers
@@ -66,21 +79,17 @@ def with_llms(synthesizer: BaseSynthesizer, swap: Swap) -> BaseSynthesizer:
 def for_sampling(synthesizer: BaseSynthesizer, swap: Swap) -> BaseSynthesizer:
     """Copy a synthesizer so that it is silent, returns whole replies, and starts no event loop."""
     twin = with_llms(synthesizer, swap)
-    vars(twin).update(_streaming=False, _verbose=False, _use_async=False)
-    return twin
+    vars(twin).update(_verbose=False, _use_async=False)
+    return _set(twin, _streaming=False)
 
 
 def with_streaming(synthesizer: BaseSynthesizer, streaming: bool) -> BaseSynthesizer:
-    twin = with_llms(synthesizer, lambda llm: llm)
-    vars(twin).update(_streaming=streaming)
-    return twin
+    return _set(with_llms(synthesizer, lambda llm: llm), _streaming=streaming)
 
 
 def with_output_class(synthesizer: BaseSynthesizer, output_class: type) -> BaseSynthesizer:
     twin = with_llms(synthesizer, lambda llm: llm)
-    if not isinstance(llm_of(twin), StructuredLLM):
-        vars(twin).update(_output_cls=output_class)
-    return twin
+    return twin if isinstance(llm_of(twin), StructuredLLM) else _set(twin, _output_cls=output_class)
 
 
 # Query engines
@@ -132,8 +141,8 @@ def with_sql_llm(engine: T, llm: Any) -> T:
 
 def disarm(copied_engine: Any) -> None:
     """Make a copy from `with_sql_llm` return its query as text, without running it."""
-    vars(copied_engine.sql_retriever).update(_sql_only=True, _sql_retriever=None)
-    vars(copied_engine).update(_synthesize_response=False, _markdown_response=False)
+    _set(copied_engine.sql_retriever, _sql_only=True, _sql_retriever=None)
+    _set(copied_engine, _synthesize_response=False, _markdown_response=False)
 
 
 def runs_sql(engine: Any) -> bool:
@@ -169,11 +178,12 @@ def with_chat_synthesizers(engine: T, wrap: Callable[[BaseSynthesizer], BaseSynt
 # Models
 
 
-def open_client(llm: Any, family: str, asynchronous: bool) -> None:
+def open_client(llm: Any, asynchronous: bool) -> None:
     """Have a model make its lazy client now, so that copies share it and do not each make one."""
-    if family == "openai" and hasattr(llm, "_get_client") and getattr(llm, "reuse_client", False):
+    provider = provider_of(llm)
+    if provider is OPENAI and hasattr(llm, "_get_client") and getattr(llm, "reuse_client", False):
         (llm._get_aclient if asynchronous else llm._get_client)()
-    elif family == "ollama":
+    elif provider is OLLAMA:
         getattr(llm, "async_client" if asynchronous else "client")
 
 
@@ -186,6 +196,11 @@ def set_gemini_config(copied_llm: Any, config: dict[str, Any]) -> None:
     copied_llm._generation_config = config
 
 
+def generation_config(llm: Any) -> Any:
+    """The defaults of a local Hugging Face model."""
+    return getattr(getattr(llm, "_model", None), "generation_config", None)
+
+
 def anthropic_sends_temperature(llm: Any) -> bool:
     return "temperature" in llm._model_kwargs
 
@@ -193,5 +208,4 @@ def anthropic_sends_temperature(llm: Any) -> bool:
 def forget_responses(copied_llm: Any) -> None:
     """Unlink a copy from the server's conversation, where a sample would read the answer."""
     if getattr(copied_llm, "track_previous_responses", False):
-        copied_llm.track_previous_responses = False
-        copied_llm._previous_response_id = None
+        _set(copied_llm, track_previous_responses=False, _previous_response_id=None)

@@ -17,6 +17,7 @@ from llamaindex_uqconf import _internals as internals
 from llamaindex_uqconf._output import responses
 from llamaindex_uqconf._request.guard import Assessment
 from llamaindex_uqconf.query_engine import Wrapper
+from uqconf.adapters.waiting import blocking, either
 from uqconf.calls import is_drawing
 from uqconf.policy import ABSTENTION
 
@@ -68,16 +69,16 @@ class ConfidenceChatEngine(Wrapper, BaseChatEngine):
     """Runs a chat engine once for each turn, and scores its answer. The two share their memory."""
 
     def chat(self, message: str, chat_history: History = None, **options: Any) -> Any:
-        return self._turn("chat", message, chat_history, options)
+        return blocking(self._turn(False, "chat", message, chat_history, options))
 
     def stream_chat(self, message: str, chat_history: History = None, **options: Any) -> Any:
-        return self._turn("stream_chat", message, chat_history, options)
+        return blocking(self._turn(False, "stream_chat", message, chat_history, options))
 
     async def achat(self, message: str, chat_history: History = None, **options: Any) -> Any:
-        return await self._aturn("achat", message, chat_history, options)
+        return await self._turn(True, "chat", message, chat_history, options)
 
     async def astream_chat(self, message: str, chat_history: History = None, **options: Any) -> Any:
-        return await self._aturn("astream_chat", message, chat_history, options)
+        return await self._turn(True, "stream_chat", message, chat_history, options)
 
     def reset(self) -> None:
         self._engine.reset()
@@ -87,48 +88,24 @@ class ConfidenceChatEngine(Wrapper, BaseChatEngine):
         history: list[ChatMessage] = self._engine.chat_history
         return history
 
-    def _turn(self, method: str, message: str, history: History, options: dict[str, Any]) -> Any:
-        if is_drawing():
-            return getattr(self._engine, method)(message, history, **options)
-        assessment = Assessment(self._guard, str(message), asynchronous=False)
-        holds = assessment.applies and self._guard.may_withhold
-        engine = self._tapped(assessment, whole=holds)
-        memory, assessment.history = internals.memory_of(engine), list(history or ())
-        if not holds:
-            engine = internals.with_memory(engine, _Memory(memory, assessment))
-            response = getattr(engine, method)(message, history, **options)
-            self._read_question(assessment, response)
-            return assessment.enveloped(assessment.serve(response))
-        held = _HeldMemory(memory, assessment)
-        response = internals.with_memory(engine, held).chat(message, history, **options)
-        self._read_question(assessment, response)
-        assessment.score(response.response)
-        served = assessment.deliver(_shaped(response, method))
-        for said in held.turn(served):
-            memory.put(said)
-        return assessment.enveloped(served)
-
-    async def _aturn(
-        self, method: str, message: str, history: History, options: dict[str, Any]
+    async def _turn(
+        self, asynchronous: bool, method: str, message: str, history: History, options: Any
     ) -> Any:
         if is_drawing():
-            return await getattr(self._engine, method)(message, history, **options)
-        assessment = Assessment(self._guard, str(message), asynchronous=True)
-        holds = assessment.applies and self._guard.may_withhold
-        engine = self._tapped(assessment, whole=holds)
-        memory, assessment.history = internals.memory_of(engine), list(history or ())
-        if not holds:
-            engine = internals.with_memory(engine, _Memory(memory, assessment))
-            response = await getattr(engine, method)(message, history, **options)
-            self._read_question(assessment, response)
-            return assessment.enveloped(await assessment.aserve(response))
-        held = _HeldMemory(memory, assessment)
-        response = await internals.with_memory(engine, held).achat(message, history, **options)
+            return await either(asynchronous, self._engine, method, message, history, **options)
+        assessment = await Assessment(self._guard, str(message), asynchronous).begin()
+        assessment.history, holds = list(history or ()), assessment.holds
+        memory = internals.memory_of(self._engine)
+        heard = _HeldMemory(memory, assessment) if holds else _Memory(memory, assessment)
+        engine = internals.with_memory(self._tapped(assessment, whole=holds), heard)
+        asked = "chat" if holds else method
+        response = await either(asynchronous, engine, asked, message, history, **options)
         self._read_question(assessment, response)
-        await assessment.ascore(response.response)
-        served = await assessment.adeliver(_shaped(response, method))
-        for said in held.turn(served):
-            await memory.aput(said)
+        if holds and method == "stream_chat":
+            response = responses.as_chat_stream(response)
+        served = await assessment.finish(response)
+        for said in heard.turn(served) if holds else ():
+            await either(asynchronous, memory, "put", said)
         return assessment.enveloped(served)
 
     def _read_question(self, assessment: Assessment, response: Any) -> None:
@@ -136,7 +113,3 @@ class ConfidenceChatEngine(Wrapper, BaseChatEngine):
         if isinstance(self._engine, CondensePlusContextChatEngine) and assessment.answering:
             for source in response.sources[:1]:
                 assessment.answering.question = source.raw_input["message"]
-
-
-def _shaped(response: AgentChatResponse, method: str) -> Any:
-    return responses.as_chat_stream(response) if "stream" in method else response

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import inspect
-from collections.abc import Callable, Sequence
+import warnings
 from dataclasses import replace
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Unpack
 
 from llama_index.core.llms import LLM
 from llama_index.core.postprocessor.types import BaseNodePostprocessor
@@ -15,13 +14,16 @@ from pydantic import Field, PrivateAttr
 
 from llamaindex_uqconf import _internals as internals
 from llamaindex_uqconf._output import responses
-from llamaindex_uqconf._output.record import KEY, Record, check_free, marked
-from llamaindex_uqconf._request.guard import Assessment, Guard, not_awaited
+from llamaindex_uqconf._output.record import check_free, marked
+from llamaindex_uqconf._request.guard import Assessment, Guard
 from llamaindex_uqconf._request.support import Scores, check_synthesizer
 from llamaindex_uqconf._sampling.answering import Synthesis, shown_texts
-from uqconf import Confidence, Estimator
+from uqconf import Estimator, UqconfWarning
+from uqconf.adapters.options import GuardOptions
+from uqconf.adapters.record import KEY, Record
+from uqconf.adapters.waiting import blocking, either
 from uqconf.calls import is_drawing
-from uqconf.policy import ABSTENTION, OnAbstain, OnFailure, Policy, choose_estimator, skipped
+from uqconf.policy import ABSTENTION
 
 
 class ScoredNodes(list[NodeWithScore]):
@@ -64,18 +66,11 @@ class ConfidencePostprocessor(BaseNodePostprocessor, Scores):
         estimator: Estimator | None = None,
         *,
         synthesizer: BaseSynthesizer | None = None,
-        threshold: float | None = None,
-        samples: int | None = None,
-        on_abstain: OnAbstain = ABSTENTION,
-        on_confidence: Callable[[Confidence], object] | None = None,
-        on_failure: OnFailure = "abstain",
-        enforce: bool = True,
-        when: Callable[[str], object] | None = None,
         confidence_key: str = KEY,
+        **options: Unpack[GuardOptions],
     ) -> None:
-        estimator = choose_estimator(estimator, threshold, samples)
-        policy = Policy(on_abstain, on_confidence, on_failure, enforce, when)
-        guard = Guard(estimator, policy, llm, confidence_key)
+        guard = Guard.of(estimator, GuardOptions, options, llm=llm, key=confidence_key)
+        estimator = guard.estimator
         fields: dict[str, Any] = {"threshold": estimator.threshold, "samples": estimator.samples}
         super().__init__(**fields)
         self._guard, self._synthesizer = guard, choose_synthesizer(llm, synthesizer)
@@ -96,73 +91,61 @@ class ConfidencePostprocessor(BaseNodePostprocessor, Scores):
     def _postprocess_nodes(
         self, nodes: list[NodeWithScore], query_bundle: QueryBundle | None = None
     ) -> list[NodeWithScore]:
-        if is_drawing():
-            return nodes
-        assessment, query = self._begin(nodes, query_bundle, asynchronous=False)
-        if not assessment.applies:
-            return self._finish(assessment, nodes, None, skipped())
-        draft = self._writer(assessment).synthesize(query, nodes)
-        confidence = assessment.measure(responses.content(draft))
-        return _checked(not_awaited(self._finish(assessment, nodes, draft, confidence)))
+        return blocking(self._process(nodes, query_bundle, asynchronous=False))
 
     async def _apostprocess_nodes(
         self, nodes: list[NodeWithScore], query_bundle: QueryBundle | None = None
     ) -> list[NodeWithScore]:
+        return await self._process(nodes, query_bundle, asynchronous=True)
+
+    async def _process(
+        self, nodes: list[NodeWithScore], query: QueryBundle | None, asynchronous: bool
+    ) -> list[NodeWithScore]:
         if is_drawing():
             return nodes
-        assessment, query = self._begin(nodes, query_bundle, asynchronous=True)
-        if not assessment.applies:
-            return self._finish(assessment, nodes, None, skipped())
-        draft = await self._writer(assessment).asynthesize(query, nodes)
-        confidence = await assessment.ameasure(responses.content(draft))
-        served = self._finish(assessment, nodes, draft, confidence)
-        return _checked(await served if inspect.isawaitable(served) else served)
-
-    def _begin(
-        self, nodes: Sequence[NodeWithScore], query: QueryBundle | None, asynchronous: bool
-    ) -> tuple[Assessment, QueryBundle]:
         if query is None:
             raise ValueError("ConfidencePostprocessor needs the query: pass query_str.")
+        key, policy = self._guard.key, self._guard.policy
         for node in nodes:
-            check_free(node.node.metadata, self._guard.key, "A retrieved node")
-        assessment = Assessment(self._guard, query.query_str, asynchronous)
+            check_free(node.node.metadata, key, "A retrieved node")
+        assessment = await Assessment(self._guard, query.query_str, asynchronous).begin()
         assessment.answering = Synthesis(self._synthesizer, query, nodes)
-        return assessment, query
-
-    def _writer(self, assessment: Assessment) -> BaseSynthesizer:
-        return internals.for_sampling(self._synthesizer, assessment.answer_llm)
-
-    def _finish(
-        self,
-        assessment: Assessment,
-        nodes: Sequence[NodeWithScore],
-        draft: Any,
-        confidence: Confidence,
-    ) -> list[NodeWithScore]:
-        policy = self._guard.policy
-        about_nodes = replace(confidence, subject="context")
-        if self._paired:
-            record = Record().fill(assessment.foresee(about_nodes))
-        else:
-            record = assessment.decide(about_nodes)
-        assert record.confidence is not None
-        sources = marked(nodes, self._guard.key, record)
-        result = ScoredNodes([] if policy.withholds(record.confidence) else sources)
+        draft = None
+        if assessment.scores:
+            writer = internals.for_sampling(self._synthesizer, assessment.answer_llm)
+            draft = await either(asynchronous, writer, "synthesize", query, nodes)
+        measured = await assessment.measure(None if draft is None else responses.content(draft))
+        confidence = assessment.foresee(replace(measured, subject="context"))
+        record = Record.under(key).fill(confidence)
+        sources = marked(nodes, key, record)
+        result = ScoredNodes([] if policy.withholds(confidence) else sources)
         result.assessment, result.record, result.sources = assessment, record, sources
         result.draft, result.shown = draft, shown_texts(result)
-        if self._paired or isinstance(policy.on_abstain, str):
+        if self._paired:
             return result
-        served = policy.serve(sources, record.confidence, assessment.question, lambda _: sources)
-        return result if served is sources and not policy.withholds(record.confidence) else served
+        self._warn_of_lost_options()
+        await assessment.decide(confidence)
+        if isinstance(policy.on_abstain, str) or not policy.withholds(confidence):
+            return result
+        served = await assessment.serve(sources, confidence, lambda _: sources)
+        if not isinstance(served, list):
+            raise TypeError(
+                "Without a ConfidenceSynthesizer, on_abstain must return a list of nodes, not "
+                f"{type(served).__name__}."
+            )
+        return served
 
-
-def _checked(served: object) -> list[NodeWithScore]:
-    if not isinstance(served, list):
-        raise TypeError(
-            "Without a ConfidenceSynthesizer, on_abstain must return a list of nodes, not "
-            f"{type(served).__name__}."
-        )
-    return served
+    def _warn_of_lost_options(self) -> None:
+        """They cannot be refused when it is built, since its synthesizer is built afterwards."""
+        action = self._guard.policy.on_abstain
+        worded = isinstance(action, str) and action != ABSTENTION
+        if self._guard.may_withhold and (worded or self._guard.estimator.drop_below is not None):
+            warnings.warn(
+                "A postprocessor alone cannot change the engine's text, so drop_below and a "
+                "message for on_abstain have no effect. Add a ConfidenceSynthesizer.",
+                UqconfWarning,
+                stacklevel=1,
+            )
 
 
 def choose_synthesizer(llm: LLM | None, synthesizer: BaseSynthesizer | None) -> BaseSynthesizer:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -14,11 +14,13 @@ from llama_index.core.schema import NodeWithScore, QueryBundle, QueryType
 
 from llamaindex_uqconf import _internals as internals
 from llamaindex_uqconf._request.guard import Assessment, Guard
+from llamaindex_uqconf._request.support import Scores
 from llamaindex_uqconf._request.taps import tapped
+from uqconf.adapters.waiting import blocking, either
 from uqconf.calls import is_drawing
 
 
-class Wrapper:
+class Wrapper(Scores):
     """An engine and its guard. Whatever the wrapper does not have, the engine supplies."""
 
     def __init__(self, engine: Any, guard: Guard) -> None:
@@ -39,7 +41,7 @@ class Wrapper:
             twin = assessment.writer(synthesizer)
             return internals.with_streaming(twin, False) if whole else twin
 
-        if not assessment.applies:
+        if not assessment.scores:
             return self._engine
         return tapped(self._engine, partial(setattr, assessment, "answering"), writer)
 
@@ -50,10 +52,10 @@ class ConfidenceQueryEngine(Wrapper, BaseQueryEngine):
     # The public methods are the ones overridden, since LlamaIndex's own would reject an
     # envelope, or a replacement that is no response.
     def query(self, str_or_query_bundle: QueryType) -> Any:
-        return self._run("query", str_or_query_bundle)
+        return blocking(self._run(False, "query", str_or_query_bundle))
 
     async def aquery(self, str_or_query_bundle: QueryType) -> Any:
-        return await self._arun("aquery", str_or_query_bundle)
+        return await self._run(True, "query", str_or_query_bundle)
 
     def synthesize(
         self,
@@ -61,7 +63,9 @@ class ConfidenceQueryEngine(Wrapper, BaseQueryEngine):
         nodes: list[NodeWithScore],
         additional_source_nodes: Sequence[NodeWithScore] | None = None,
     ) -> Any:
-        return self._run("synthesize", query_bundle, nodes, additional_source_nodes)
+        return blocking(
+            self._run(False, "synthesize", query_bundle, nodes, additional_source_nodes)
+        )
 
     async def asynthesize(
         self,
@@ -69,7 +73,7 @@ class ConfidenceQueryEngine(Wrapper, BaseQueryEngine):
         nodes: list[NodeWithScore],
         additional_source_nodes: Sequence[NodeWithScore] | None = None,
     ) -> Any:
-        return await self._arun("asynthesize", query_bundle, nodes, additional_source_nodes)
+        return await self._run(True, "synthesize", query_bundle, nodes, additional_source_nodes)
 
     def retrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
         nodes: list[NodeWithScore] = self._engine.retrieve(query_bundle)
@@ -85,28 +89,22 @@ class ConfidenceQueryEngine(Wrapper, BaseQueryEngine):
         return {}
 
     def _query(self, query_bundle: QueryBundle) -> Any:
-        return self._run("query", query_bundle)
+        return blocking(self._run(False, "query", query_bundle))
 
     async def _aquery(self, query_bundle: QueryBundle) -> Any:
-        return await self._arun("aquery", query_bundle)
+        return await self._run(True, "query", query_bundle)
 
-    def _run(self, method: str, query: QueryType, *arguments: Any) -> Any:
+    async def _run(self, asynchronous: bool, method: str, query: QueryType, *more: Any) -> Any:
+        async def run(engine: Any) -> Any:
+            return await either(asynchronous, engine, method, query, *more)
+
         if is_drawing():
-            return getattr(self._engine, method)(query, *arguments)
-        assessment = Assessment(self._guard, str(query), asynchronous=False)
-        return assessment.enveloped(self._answer(assessment, method, query, *arguments))
+            return await run(self._engine)
+        assessment = await Assessment(self._guard, str(query), asynchronous).begin()
+        return assessment.enveloped(await self._answer(assessment, run))
 
-    async def _arun(self, method: str, query: QueryType, *arguments: Any) -> Any:
-        if is_drawing():
-            return await getattr(self._engine, method)(query, *arguments)
-        assessment = Assessment(self._guard, str(query), asynchronous=True)
-        return assessment.enveloped(await self._aanswer(assessment, method, query, *arguments))
-
-    def _answer(self, assessment: Assessment, method: str, *arguments: Any) -> Any:
-        return assessment.serve(getattr(self._tapped(assessment), method)(*arguments))
-
-    async def _aanswer(self, assessment: Assessment, method: str, *arguments: Any) -> Any:
-        return await assessment.aserve(await getattr(self._tapped(assessment), method)(*arguments))
+    async def _answer(self, assessment: Assessment, run: Callable[[Any], Awaitable[Any]]) -> Any:
+        return await assessment.finish(await run(self._tapped(assessment)))
 
 
 class ConfidenceRetrieverQueryEngine(ConfidenceQueryEngine, RetrieverQueryEngine):

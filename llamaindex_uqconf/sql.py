@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -14,12 +14,12 @@ from llama_index.core.prompts import BasePromptTemplate
 from llama_index.core.schema import QueryBundle
 
 from llamaindex_uqconf import _internals as internals
-from llamaindex_uqconf._internals import Swap
 from llamaindex_uqconf._output import responses
 from llamaindex_uqconf._request.guard import Assessment
-from llamaindex_uqconf._sampling.answering import Answering
+from llamaindex_uqconf._sampling.answering import Answering, Models
 from llamaindex_uqconf.query_engine import ConfidenceQueryEngine
-from uqconf import Confidence, Reply
+from uqconf import Reply
+from uqconf.adapters.waiting import blocking, either
 from uqconf.policy import failed
 
 
@@ -36,16 +36,10 @@ class TextToSQL(Answering):
         # Not the engine's parser: pgvector's pastes in an embedding, which every sample shares.
         return Reply(DefaultSQLParser().parse_response_to_sql(output, QueryBundle(self.question)))
 
-    def repeat(self, question: str, passages: Sequence[str], swap: Swap) -> Reply:
-        arguments = self._asking(question, passages)
-        return self.read(swap(self.llms[0]).predict(self._template, **arguments))
-
-    async def arepeat(self, question: str, passages: Sequence[str], swap: Swap) -> Reply:
-        arguments = self._asking(question, passages)
-        return self.read(await swap(self.llms[0]).apredict(self._template, **arguments))
-
-    def _asking(self, question: str, passages: Sequence[str]) -> dict[str, Any]:
-        return {**self._arguments, "query_str": question, "schema": "".join(passages)}
+    async def repeat(self, question: str, passages: Sequence[str], models: Models) -> Reply:
+        llm, template = models.swap(self.llms[0]), self._template
+        arguments = {**self._arguments, "query_str": question, "schema": "".join(passages)}
+        return self.read(await either(models.asynchronous, llm, "predict", template, **arguments))
 
 
 class _Checkpoint:
@@ -55,26 +49,26 @@ class _Checkpoint:
         self._original, self._assessment = engine, assessment
         self._llm = internals.llm_of(engine.sql_retriever)
         self.engine = internals.with_sql_llm(engine, self)
-        self._confidence = failed(assessment.guard.estimator, "The engine wrote no query.")
+        self._confidence = failed(assessment.options.estimator, "The engine wrote no query.")
 
     def predict(self, template: BasePromptTemplate, **arguments: Any) -> str:
-        self._assessment.answering = TextToSQL(self._llm, template, arguments)
-        text: str = self._assessment.answer_llm(self._llm).predict(template, **arguments)
-        self._pass(self._assessment.measure(text))
-        return text
+        asynchronous, self._assessment.asynchronous = self._assessment.asynchronous, False
+        try:  # An engine's async query may still write its SQL in sync.
+            return blocking(self.apredict(template, **arguments))
+        finally:
+            self._assessment.asynchronous = asynchronous
 
     async def apredict(self, template: BasePromptTemplate, **arguments: Any) -> str:
-        self._assessment.answering = TextToSQL(self._llm, template, arguments)
-        text: str = await self._assessment.answer_llm(self._llm).apredict(template, **arguments)
-        self._pass(await self._assessment.ameasure(text))
+        assessment = self._assessment
+        assessment.answering = TextToSQL(self._llm, template, arguments)
+        llm = assessment.answer_llm(self._llm)
+        text: str = await either(assessment.asynchronous, llm, "predict", template, **arguments)
+        self._confidence = await assessment.measure(text)
+        if assessment.options.policy.withholds(assessment.foresee(self._confidence)):
+            internals.disarm(self.engine)
         return text
 
-    def _pass(self, confidence: Confidence) -> None:
-        self._confidence = confidence
-        if self._assessment.guard.policy.withholds(self._assessment.foresee(confidence)):
-            internals.disarm(self.engine)
-
-    def settle(self, response: Any, asynchronous: bool) -> Any:
+    async def settle(self, response: Any) -> Any:
         """Decide, now that the database has had its say. Return the response in its usual type."""
         confidence = self._confidence
         ran = internals.runs_sql(self.engine)
@@ -86,9 +80,9 @@ class _Checkpoint:
                 abstained=bool(confidence.threshold),
                 reason="The database rejected the query.",
             )
-        self._assessment.decide(confidence)
+        await self._assessment.decide(confidence)
         if isinstance(response, Response) and internals.streams_sql_answer(self._original):
-            return responses.as_stream(response, asynchronous)
+            return responses.as_stream(response, self._assessment.asynchronous)
         return response
 
     def reworded(self, response: Any, text: str) -> Any:
@@ -99,16 +93,9 @@ class _Checkpoint:
 class ConfidenceSQLQueryEngine(ConfidenceQueryEngine):
     """Scores the query that a text-to-SQL engine writes. A withheld query is not run."""
 
-    def _answer(self, assessment: Assessment, method: str, *arguments: Any) -> Any:
-        if not assessment.applies:
-            return super()._answer(assessment, method, *arguments)
+    async def _answer(self, assessment: Assessment, run: Callable[[Any], Awaitable[Any]]) -> Any:
+        if not assessment.scores:
+            return await super()._answer(assessment, run)
         stop = _Checkpoint(self._engine, assessment)
-        response = stop.settle(getattr(stop.engine, method)(*arguments), asynchronous=False)
-        return assessment.deliver(response, partial(stop.reworded, response))
-
-    async def _aanswer(self, assessment: Assessment, method: str, *arguments: Any) -> Any:
-        if not assessment.applies:
-            return await super()._aanswer(assessment, method, *arguments)
-        stop = _Checkpoint(self._engine, assessment)
-        response = stop.settle(await getattr(stop.engine, method)(*arguments), asynchronous=True)
-        return await assessment.adeliver(response, partial(stop.reworded, response))
+        response = await stop.settle(await run(stop.engine))
+        return await assessment.deliver(response, partial(stop.reworded, response))

@@ -17,6 +17,7 @@ from llamaindex_uqconf._request.support import Scores
 from llamaindex_uqconf._sampling.answering import Synthesis, shown_texts
 from llamaindex_uqconf._tracing.tracing import RequestSpan
 from llamaindex_uqconf.postprocessor import ConfidencePostprocessor, ScoredNodes
+from uqconf.adapters.waiting import blocking, either
 from uqconf.calls import is_drawing
 
 Nodes = Sequence[NodeWithScore] | None
@@ -50,14 +51,7 @@ class ConfidenceSynthesizer(BaseSynthesizer, Scores):
         additional_source_nodes: Nodes = None,
         **response_kwargs: Any,
     ) -> Any:
-        arguments = (query, nodes, additional_source_nodes)
-        if is_drawing():
-            return self._writer(None).synthesize(*arguments, **response_kwargs)
-        assessment, draft = self._begin(*arguments, response_kwargs, asynchronous=False)
-        if draft is not None:
-            return _checked(assessment.deliver(draft))
-        draft = self._writer(assessment).synthesize(*arguments, **response_kwargs)
-        return _checked(assessment.serve(draft))
+        return blocking(self._serve(False, query, nodes, additional_source_nodes, response_kwargs))
 
     async def asynthesize(
         self,
@@ -66,14 +60,7 @@ class ConfidenceSynthesizer(BaseSynthesizer, Scores):
         additional_source_nodes: Nodes = None,
         **response_kwargs: Any,
     ) -> Any:
-        arguments = (query, nodes, additional_source_nodes)
-        if is_drawing():
-            return await self._writer(None).asynthesize(*arguments, **response_kwargs)
-        assessment, draft = self._begin(*arguments, response_kwargs, asynchronous=True)
-        if draft is not None:
-            return _checked(await assessment.adeliver(draft))
-        draft = await self._writer(assessment).asynthesize(*arguments, **response_kwargs)
-        return _checked(await assessment.aserve(draft))
+        return await self._serve(True, query, nodes, additional_source_nodes, response_kwargs)
 
     def get_response(self, query_str: str, text_chunks: Sequence[str], **options: Any) -> Any:
         """Return the bare text, or the abstention's. Its confidence goes to `on_confidence`."""
@@ -90,42 +77,44 @@ class ConfidenceSynthesizer(BaseSynthesizer, Scores):
     def _update_prompts(self, prompts: Any) -> None:
         self._inner.update_prompts(prompts)
 
-    def _writer(self, assessment: Assessment | None) -> BaseSynthesizer:
-        writer = internals.with_streaming(self._inner, internals.is_streaming(self))
-        return writer if assessment is None else assessment.writer(writer)
-
-    def _begin(
+    async def _serve(
         self,
+        asynchronous: bool,
         query: QueryType,
         nodes: list[NodeWithScore],
         more_sources: Nodes,
         arguments: dict[str, Any],
-        asynchronous: bool,
-    ) -> tuple[Assessment, Any]:
-        """Return the request, and its draft if the postprocessor has scored one that holds."""
+    ) -> Any:
+        async def write(writer: BaseSynthesizer) -> Any:
+            given = (query, nodes, more_sources)
+            return await either(asynchronous, writer, "synthesize", *given, **arguments)
+
+        writer = internals.with_streaming(self._inner, internals.is_streaming(self))
+        if is_drawing():
+            return await write(writer)
         if not self._fits(nodes, str(query), arguments):
-            assessment = Assessment(self._guard, str(query), asynchronous)
+            assessment = await Assessment(self._guard, str(query), asynchronous).begin()
             assessment.answering = Synthesis(self._inner, query, nodes, arguments)
-            return assessment, None
+            return _checked(await assessment.finish(await write(assessment.writer(writer))))
         assert isinstance(nodes, ScoredNodes) and nodes.record.confidence is not None
         assessment = nodes.assessment
-        assessment.span = RequestSpan()
-        if nodes.draft is None:
-            return assessment, None
-        assessment.decide(replace(nodes.record.confidence, subject="answer"))
+        assessment.span, assessment.asynchronous = RequestSpan(), asynchronous
+        if not assessment.scores:
+            return _checked(await assessment.finish(await write(writer)))
+        await assessment.decide(replace(nodes.record.confidence, subject="answer"))
         sources = [*nodes.sources, *(more_sources or ())]
         metadata = {node.node_id: node.metadata for node in sources}
         draft = replace(nodes.draft, source_nodes=sources, metadata=metadata)
         if internals.is_streaming(self) and isinstance(draft, Response):
             draft = responses.as_stream(draft, asynchronous)
-        return assessment, draft
+        return _checked(await assessment.deliver(draft))
 
     def _fits(self, nodes: list[NodeWithScore], question: str, arguments: dict[str, Any]) -> bool:
         """Whether these nodes were scored for this question, and are as they were then."""
         if not isinstance(nodes, ScoredNodes) or arguments:
             return False
         assessment = nodes.assessment
-        if assessment.guard is not self._guard or assessment.question != question:
+        if assessment.options is not self._guard or assessment.input != question:
             return False
         return shown_texts(nodes) == nodes.shown
 

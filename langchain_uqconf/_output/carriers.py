@@ -9,12 +9,10 @@ from typing import Any, TypeVar, overload
 
 from langchain_core.messages import BaseMessage
 
-from uqconf import Confidence, NoConfidenceError
-
-KEY = "confidence"
+from uqconf import Confidence
+from uqconf.adapters.record import KEY, REQUIRED, Record, confidence_in, filed_in
 
 T = TypeVar("T")
-_REQUIRED: Any = object()
 
 # Objects of the user's own classes have no place for it, so theirs is kept here, by identity.
 _beside: dict[int, Confidence] = {}
@@ -62,9 +60,9 @@ def last_text_chunk(text: str, confidence: Confidence) -> str:
     return chunk
 
 
-def record(confidence: Confidence) -> dict[str, Any]:
-    """The plain JSON of a confidence."""
-    return carrying(confidence.to_dict(), confidence)
+def record(confidence: Confidence, key: str | None = KEY) -> Record:
+    """The plain JSON of a confidence, to be filed under `key`."""
+    return Record.under(key or KEY).fill(confidence)
 
 
 def carrying(output: T, confidence: Confidence) -> T:
@@ -95,52 +93,34 @@ def carrying(output: T, confidence: Confidence) -> T:
 
 
 @overload
-def get_confidence(output: object) -> Confidence: ...
+def get_confidence(output: object, *, key: str = ...) -> Confidence: ...
 @overload
-def get_confidence(output: object, *, default: T) -> Confidence | T: ...
-def get_confidence(output: object, *, default: Any = _REQUIRED) -> Any:
+def get_confidence(output: object, *, default: T, key: str = ...) -> Confidence | T: ...
+def get_confidence(output: object, *, default: Any = REQUIRED, key: str = KEY) -> Any:
     """Read the confidence of an output: a message, a chunk, a dict, a string or an object.
+
+    A dict gives the confidence that a guard filed in it, or the one under `key` if you name one.
 
     Raises:
         NoConfidenceError: if it carries none, and no `default` is given.
     """
-    confidence = _find(output)
-    if confidence is not None:
-        return confidence
-    if default is not _REQUIRED:
-        return default
-    raise NoConfidenceError(
+    why_not = (
         f"This {type(output).__name__} carries no confidence. A string or an object loses it when "
         "it is processed or stored, a number never has one, and in a stream only the last chunk "
         "does. With envelope=True, any output keeps it."
     )
+    return confidence_in(_find(output, key), default, why_not)
 
 
-def _find(output: object) -> Confidence | None:
-    if isinstance(output, _Carrier):
+def _find(output: object, key: str) -> Confidence | Mapping[str, Any] | None:
+    if isinstance(output, _Carrier | Record):
         return output.confidence
     if isinstance(output, BaseMessage):
-        return _read(output.response_metadata.get(KEY))
+        return filed_in(output.response_metadata)
     if not isinstance(output, Mapping) or id(output) in _beside:
         return _beside.get(id(output))
-    if (own := _read(output.get(KEY))) is not None:
-        return own
-    # Under another confidence_key, or in a message that was restored from JSON.
-    named = [found for value in output.values() if (found := _read(value)) is not None]
-    if len(named) == 1:
-        return named[0]
-    inner = output.get("response_metadata")
-    if inner is None and "type" in output:
-        inner = output.get("data") or output.get("kwargs")
-    return _find(inner) if isinstance(inner, Mapping) else None
-
-
-def _read(value: object) -> Confidence | None:
-    if not isinstance(value, Mapping) or not {"value", "status", "abstained"} <= value.keys():
-        return None
-    if isinstance(value, _Carrier):
-        return value.confidence
-    try:
-        return Confidence.from_dict(value)
-    except (TypeError, ValueError):
-        return None
+    # A message that was restored from JSON, in any of LangChain's three forms.
+    forms = (output, output.get("data"), output.get("kwargs")) if "type" in output else (output,)
+    metadata = (form.get("response_metadata") for form in forms if isinstance(form, Mapping))
+    stored = (filed_in(found) for found in metadata if isinstance(found, Mapping))
+    return filed_in(output, key) or next(stored, None)

@@ -12,9 +12,10 @@ from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.messages.tool import tool_call_chunk
 from langchain_core.runnables.utils import AddableDict
 
-from langchain_uqconf._output.carriers import KEY, carrying, last_text_chunk, record
+from langchain_uqconf._output.carriers import carrying, last_text_chunk, record
 from langchain_uqconf._output.outputs import Outputs
 from uqconf import Confidence
+from uqconf.adapters.record import KEY
 
 
 class Chunks:
@@ -60,7 +61,8 @@ class Chunks:
         piece = not self._seen or _is_piece(self._seen[-1])
         keyed = outputs.confidence_key is not None and isinstance(output, Mapping)
         if piece if outputs.envelope else keyed and (piece or container):
-            return AddableDict({str(outputs.confidence_key): record(confidence)})
+            key = str(outputs.confidence_key)
+            return AddableDict({key: record(confidence, key)})
         if outputs.envelope or not piece or isinstance(output, Mapping):
             return outputs.served(output, confidence)
         if isinstance(output, str):

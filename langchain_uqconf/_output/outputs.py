@@ -11,9 +11,10 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables.utils import AddableDict
 
 from langchain_uqconf._output import provenance
-from langchain_uqconf._output.carriers import KEY, carrying, record
+from langchain_uqconf._output.carriers import carrying, record
 from langchain_uqconf._sampling.model_call import ModelCall
 from uqconf import Confidence, LowConfidenceError
+from uqconf.adapters.record import KEY
 
 ANSWER_KEYS = ("answer", "result", "output")
 
@@ -91,11 +92,11 @@ class Outputs:
     def served(self, output: Any, confidence: Confidence) -> Any:
         """The output with its confidence."""
         if self.envelope:
-            return {"output": output, self.confidence_key: record(confidence)}
+            return {"output": output, self.confidence_key: record(confidence, self.confidence_key)}
         if not isinstance(output, Mapping) or self.confidence_key is None:
             return carrying(output, confidence)
         self.check_collision(output)
-        with_key = {**output, self.confidence_key: record(confidence)}
+        with_key = {**output, self.confidence_key: record(confidence, self.confidence_key)}
         return AddableDict(with_key) if isinstance(output, AddableDict) else with_key
 
 

@@ -14,13 +14,18 @@ from langchain_core.prompt_values import PromptValue
 
 from langchain_uqconf import _internals as internals
 from langchain_uqconf._internals import ModelInput
+from langchain_uqconf._request.structure import Path, Steps
 from langchain_uqconf._sampling.model_call import ModelCall
 from uqconf.calls import describe, is_drawing, logger
 
 
 class _Place(NamedTuple):
-    """Where a run is: the names of the runs around it, and its branch of each parallel step."""
+    """Where a run is: the names of the runs around it, and its branch of each parallel step.
 
+    `path` is None under a run that no callback heard of.
+    """
+
+    path: Path | None = None
     names: tuple[str, ...] = ()
     branches: Mapping[UUID | None, str] = {}
 
@@ -30,15 +35,20 @@ class _Place(NamedTuple):
 
 
 class Capture(BaseCallbackHandler):
-    """Made for one request. `on_call` hears of each model call before it is sent."""
+    """Made for one request. `on_call` hears of each model call before it is sent.
 
-    # Inline, because the model is found on the stack. Only `on_call` raises, and means to.
+    No callback is given the live model. It is taken from `steps`, or else from the call stack.
+    """
+
+    # Inline, to be on the model's stack. Only `on_call` raises, and means to.
     run_inline = True
     raise_error = True
 
-    def __init__(self, on_call: Callable[[ModelCall], None] | None = None) -> None:
+    def __init__(
+        self, on_call: Callable[[ModelCall], None] | None = None, steps: Steps | None = None
+    ) -> None:
         self.last_prompt: PromptValue | None = None
-        self._on_call = on_call
+        self._on_call, self._steps = on_call, steps or {}
         self._calls: dict[UUID, ModelCall] = {}
         self._places: dict[UUID | None, _Place] = {}
         self._retrievals: list[tuple[_Place, list[str]]] = []
@@ -84,10 +94,10 @@ class Capture(BaseCallbackHandler):
     def on_chat_model_start(
         self, serialized: Any, messages: list[list[BaseMessage]], **run: Any
     ) -> None:
-        self._begin(messages[0], run)
+        self._begin(serialized, messages[0], run)
 
     def on_llm_start(self, serialized: Any, prompts: list[str], **run: Any) -> None:
-        self._begin(prompts[0], run)
+        self._begin(serialized, prompts[0], run)
 
     def on_llm_end(self, response: LLMResult, **run: Any) -> None:
         call = self._calls.get(run["run_id"])
@@ -108,24 +118,38 @@ class Capture(BaseCallbackHandler):
         if parent in self._retrieving:
             self._retrieving.add(run_id)
             self._nested.add(run_id)
-        names, branches = self._places.get(parent, _Place())
-        if key := next((tag for tag in run.get("tags") or () if tag.startswith("map:key:")), None):
-            branches = {**branches, parent: key}
-        self._places[run_id] = _Place((*names, name) if name else names, branches)
+        path, names, branches = self._places.get(parent, _Place())
+        tag = "".join(t for t in run.get("tags") or () if t.startswith(("seq:step:", "map:key:")))
+        if tag.startswith("map:key:"):
+            branches = {**branches, parent: tag}
+        path = () if not self._places else None if path is None else (*path, tag)
+        self._places[run_id] = _Place(path, (*names, name) if name else names, branches)
         return self._places[run_id]
 
-    def _begin(self, traced: ModelInput, run: dict[str, Any]) -> None:
-        options = run.get("options") or {}
-        try:
-            live = internals.live_call(traced, run.get("invocation_params"))
-        except Exception as error:
-            logger.warning("The model could not be found: %s", describe(error))
-            live = None
-        call = ModelCall(*live) if live else ModelCall(None, traced, options.get("stop"))
+    def _begin(self, serialized: Any, traced: ModelInput, run: dict[str, Any]) -> None:
+        options, place = run.get("options") or {}, self._enter(run)
+        call = ModelCall(None, traced, options.get("stop"))
+        step = None if place.path is None else self._steps.get(place.path)
+        # A model that only hands its call on to another is not the one that is announced.
+        if step and (serialized or {}).get("name") == step.model.get_name():
+            if sent := traced if _is_as_sent(traced) else list(step.messages):
+                call = ModelCall(step.model, sent, call.stop, step.kwargs, asynchronous=True)
+        if call.model is None:
+            try:
+                live = internals.live_call(traced, run.get("invocation_params"))
+                call = ModelCall(*live) if live else call
+            except Exception as error:
+                logger.warning("The model could not be found: %s", describe(error))
         call.structured = "ls_structured_output_format" in options
-        call.tags = tuple(run.get("tags") or ())
-        place = self._enter(run)
-        call.run_names = place.names
+        call.tags, call.run_names = tuple(run.get("tags") or ()), place.names
         self._calls[run["run_id"]] = self.informed(call, place)
         if self._on_call is not None:
             self._on_call(call)
+
+
+def _is_as_sent(traced: ModelInput) -> bool:
+    """For tracing, LangChain rewrites images, files and blocks that have no type."""
+    contents = [] if isinstance(traced, str) else [message.content for message in traced]
+    blocks = [b for c in contents if isinstance(c, list) for b in c if isinstance(b, dict)]
+    kinds = [(block.get("type"), block) for block in blocks if block.get("type") != "text"]
+    return not any(kind == "file" or kind in block for kind, block in kinds)

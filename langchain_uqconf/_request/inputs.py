@@ -68,7 +68,7 @@ def history_of(
             if turns := _turns(value, question):
                 return turns
     thread = input.get("messages") if isinstance(input, Mapping) else input
-    return list(ModelCall(None, _messages(thread)).prompt("", None).history) or None
+    return list(ModelCall(None, messages_in(thread)).prompt("", None).history) or None
 
 
 def _under(variables: Any, keys: Iterable[str]) -> list[Any]:
@@ -79,6 +79,7 @@ def _under(variables: Any, keys: Iterable[str]) -> list[Any]:
 def _turns(value: Any, question: str) -> list[Message]:
     if isinstance(value, str):
         # What the user said can support a claim, so words of an unknown speaker are not theirs.
+        # After a turn of the user's, text that has no label is read as the assistant's.
         turns = as_history([("user", "."), value])[1:]
         if not any(turn.role == "assistant" for turn in as_history(value)):
             turns = as_history([("assistant", value)])
@@ -91,11 +92,11 @@ def _turns(value: Any, question: str) -> list[Message]:
 def _spoken(item: Any) -> list[Any]:
     if isinstance(item, str):
         return [item]
-    if isinstance(item, tuple | list) and len(item) == 2 and not _messages([item]):
+    if isinstance(item, tuple | list) and len(item) == 2 and not messages_in([item]):
         return [("user", item[0]), ("assistant", item[1])]  # ConversationalRetrievalChain's form.
     return (
         [*ModelCall(None, found).prompt("", None).messages]
-        if (found := _messages([item]))
+        if (found := messages_in([item]))
         else [item]
     )
 
@@ -119,7 +120,7 @@ def _passages(value: Any, strict: bool = True) -> Iterable[str]:
             raise TypeError(f"Context is text or Documents, not {type(item).__name__}.")
 
 
-def _messages(value: Any) -> list[BaseMessage]:
+def messages_in(value: Any) -> list[BaseMessage]:
     if isinstance(value, PromptValue):
         return value.to_messages()
     try:
@@ -129,7 +130,7 @@ def _messages(value: Any) -> list[BaseMessage]:
 
 
 def _question_text(value: Any) -> str:
-    asked = (str(m.text) for m in reversed(_messages(value)) if isinstance(m, HumanMessage))
+    asked = (str(m.text) for m in reversed(messages_in(value)) if isinstance(m, HumanMessage))
     return str(value) if isinstance(value, str) else next(asked, "")
 
 

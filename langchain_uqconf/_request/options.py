@@ -1,11 +1,9 @@
-"""The options that every adapter in this package takes, checked once."""
+"""The options that only LangChain's entry points take, beside the core's."""
 
 from __future__ import annotations
 
-import inspect
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypedDict
+from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig
 
@@ -13,22 +11,16 @@ from langchain_uqconf._internals import Model
 from langchain_uqconf._request import structure
 from langchain_uqconf._request.inputs import Locator
 from langchain_uqconf._sampling.model_call import ModelCall
-from uqconf import Confidence, Estimator
-from uqconf.policy import OnAbstain, OnFailure, Policy, choose_estimator
+from langchain_uqconf._tracing.feedback import Feedback
+from uqconf.adapters import options as core
 
 THRESHOLD_KEY = "confidence_threshold"
 
-Feedback = bool | Literal["extend_retention"]
 
-
-class ScoringOptions(TypedDict, total=False):
-    """How an answer is scored and reported.
+class ScoringOptions(core.ScoringOptions, total=False):
+    """The core's options, and these.
 
     Attributes:
-        threshold: abstain below this value. It overrides the Estimator's.
-        samples: how many samples to draw. It overrides the Estimator's.
-        on_failure: whether an answer that could not be scored abstains or is served.
-        when: `fn(input)`. False skips scoring.
         question: where the input holds the question: a key, or `fn(input)`.
         context: where the input holds the context, if no retriever or tool fetches it.
         history: where the input holds the earlier turns of the conversation.
@@ -36,10 +28,6 @@ class ScoringOptions(TypedDict, total=False):
         feedback: post the value as LangSmith feedback.
     """
 
-    threshold: float | None
-    samples: int | None
-    on_failure: OnFailure
-    when: Callable[[Any], object] | None
     question: Locator | None
     context: Locator | None
     history: Locator | None
@@ -47,24 +35,12 @@ class ScoringOptions(TypedDict, total=False):
     feedback: Feedback
 
 
-class GuardOptions(ScoringOptions, total=False):
-    """What happens to an answer that has been scored.
-
-    Attributes:
-        on_abstain: a message, the class LowConfidenceError, or `fn(output, confidence, input)`.
-        on_confidence: `fn(confidence)`, called for every request.
-        enforce: False decides and records, but always serves.
-    """
-
-    on_abstain: OnAbstain
-    on_confidence: Callable[[Confidence], object] | None
-    enforce: bool
+class GuardOptions(ScoringOptions, core.GuardOptions, total=False):
+    """The options of an entry point that can withhold an answer."""
 
 
 @dataclass(frozen=True)
-class Options:
-    estimator: Estimator
-    policy: Policy
+class Options(core.Options):
     llm: Runnable[Any, Any] | None = None
     select: str | Runnable[Any, Any] | None = None
     question: Locator | None = None
@@ -72,16 +48,6 @@ class Options:
     history: Locator | None = None
     use_n: bool | None = None
     feedback: Feedback = False
-
-    @classmethod
-    def of(cls, estimator: Estimator | None, known: Any, given: Any, **own: Any) -> Options:
-        """Check the options given against `known`, a TypedDict. `own` are the adapter's."""
-        if unknown := given.keys() - known.__optional_keys__:
-            raise TypeError(f"Unknown option {', '.join(sorted(unknown))}.")
-        rest = {**given, **own}
-        chosen = choose_estimator(estimator, rest.pop("threshold", None), rest.pop("samples", None))
-        names = [name for name in Policy.__dataclass_fields__ if name in rest]
-        return cls(chosen, Policy(**{name: rest.pop(name) for name in names}), **rest)
 
     def __post_init__(self) -> None:
         for name in ("llm", "select"):
@@ -97,8 +63,6 @@ class Options:
             value = getattr(self, name)
             if not (value is None or isinstance(value, str) or callable(value)):
                 raise TypeError(f"{name}= takes a key of the input, or a function of the input.")
-        if inspect.iscoroutinefunction(self.policy.when):
-            raise TypeError("when= takes a plain function, not an async one.")
         if self.feedback not in (True, False, "extend_retention"):
             raise ValueError('feedback is True, False or "extend_retention".')
 
@@ -107,10 +71,6 @@ class Options:
         if threshold is None:
             return self
         return replace(self, estimator=self.estimator.replace(threshold=threshold))
-
-    @property
-    def may_withhold(self) -> bool:
-        return self.policy.may_withhold(self.estimator)
 
     def selects(self, call: ModelCall) -> bool:
         """Whether `select`, or else `llm`, names this call."""

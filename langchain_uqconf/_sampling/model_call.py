@@ -8,12 +8,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
-from langchain_core.outputs import ChatGeneration, Generation
+from langchain_core.outputs import Generation
 
 from langchain_uqconf import _internals as internals
 from langchain_uqconf._internals import Model, ModelInput
 from langchain_uqconf._sampling import providers
 from uqconf import Prompt, Reply
+from uqconf.adapters.replies import with_metadata
 from uqconf.history import History, Message
 
 _ROLES = {"human": "user", "ai": "assistant", "function": "tool", "developer": "system"}
@@ -23,7 +24,8 @@ _ROLES = {"human": "user", "ai": "assistant", "function": "tool", "developer": "
 class ModelCall:
     """A model call as it was made. `model` is None if it could not be found.
 
-    `structured` marks a call from `with_structured_output`, whose one tool only names a schema.
+    `asynchronous` tells that the model may be called that way. `structured` marks a call from
+    `with_structured_output`, whose one tool only names a schema.
     `documents` holds what had been retrieved when the call began: None if no retriever had run.
     `variables` holds the latest value of each key that a step before it was given.
     """
@@ -76,29 +78,17 @@ class ModelCall:
 
     def reply(self, generation: Generation, input: ModelInput | None = None) -> Reply:
         """Read a generation of this call, or of the same call with another input."""
-        text, value, usage = generation.text, None, dict[str, Any]()
-        details = dict(generation.generation_info or {})
-        if isinstance(generation, ChatGeneration):
-            message = generation.message
+        text, value, message = generation.text, None, getattr(generation, "message", None)
+        if isinstance(message, AIMessage) and (message.tool_calls or message.invalid_tool_calls):
+            # Words beside a tool call announce it. They are not the answer.
+            text, value = "", tool_value(message, self.structured)
+        elif message is not None:
             text = str(message.text)
-            details = {**message.response_metadata, **details}
-            if isinstance(message, AIMessage):
-                usage = dict(message.usage_metadata or {})
-                if message.tool_calls or message.invalid_tool_calls:
-                    # Words beside a tool call announce it. They are not the answer.
-                    text, value = "", tool_value(message, self.structured)
         if providers.pipeline_of(self.model) is not None:
             # A pipeline repeats its prompt, which every sample would then agree on.
             text = text.removeprefix(internals.pipeline_prompt(self.model, input or self.input))
-        logprobs, alternatives = providers.read_logprobs(details.get("logprobs"))
-        return Reply(
-            text,
-            value=value,
-            logprobs=logprobs,
-            alternatives=alternatives,
-            input_tokens=usage.get("input_tokens", 0),
-            output_tokens=usage.get("output_tokens", 0),
-        )
+        details = getattr(message, "response_metadata", None)
+        return with_metadata(Reply(text, value=value), message, generation.generation_info, details)
 
 
 def tool_value(message: AIMessage, structured: bool = False) -> Any:

@@ -23,6 +23,8 @@ from langchain_uqconf._internals import Model, ModelInput
 from langchain_uqconf._sampling import providers
 from langchain_uqconf._sampling.model_call import ModelCall
 from uqconf import Reply, Request
+from uqconf.adapters.replies import with_metadata
+from uqconf.calls import is_abandoned
 from uqconf.llms.base import LLM
 
 SAMPLE_TAG = "uqconf:sample"
@@ -54,7 +56,6 @@ class Sampler(LLM):
         head_start: float = 0.0,
     ) -> None:
         self.name = internals.model_name(model, call.kwargs)
-        self.closed = False
         self._model, self._call, self._callbacks = model, call, callbacks
         self._takes_n = providers.takes_n(model, call.kwargs, use_n)
         self._pipeline = providers.pipeline_of(model)
@@ -83,12 +84,12 @@ class Sampler(LLM):
         generate: Any = prepared.model.generate
         try:
             with self._turn(), set_config_context(config) as context:
-                if self.closed:
+                if is_abandoned():
                     return [Reply(error="cancelled")] * len(requests)
                 result = context.run(generate, [input], **{**config, **prepared.kwargs})
         except Exception as error:
             return self._after(error, requests) or self.draw_many(requests[:1])
-        return self._replies(result, input, prepared.temperature)[: len(requests)]
+        return self._replies(result, input, prepared)[: len(requests)]
 
     async def adraw_many(self, requests: Sequence[Request]) -> list[Reply]:
         if (wait := self._not_before - time.monotonic()) > 0:
@@ -101,7 +102,7 @@ class Sampler(LLM):
                 result = await asyncio.create_task(call, context=context)
         except Exception as error:
             return self._after(error, requests) or await self.adraw_many(requests[:1])
-        return self._replies(result, input, prepared.temperature)[: len(requests)]
+        return self._replies(result, input, prepared)[: len(requests)]
 
     def _prepare(
         self, requests: Sequence[Request]
@@ -141,17 +142,13 @@ class Sampler(LLM):
         return [Reply(note="the reply did not fit the schema")]
 
     def _replies(
-        self, result: LLMResult, input: ModelInput, temperature: float | None
+        self, result: LLMResult, input: ModelInput, prepared: providers.Prepared
     ) -> list[Reply]:
         replies = [self._call.reply(generation, input) for generation in result.generations[0]]
-        usage = (result.llm_output or {}).get("token_usage")
-        if isinstance(input, str) and isinstance(usage, dict) and replies:
-            replies[0] = replace(
-                replies[0],
-                input_tokens=usage.get("prompt_tokens", 0),
-                output_tokens=usage.get("completion_tokens", 0),
-            )
-        return [replace(reply, temperature=temperature) for reply in replies]
+        if isinstance(input, str) and replies and not replies[0].input_tokens:
+            # A text-completion model counts the call as a whole.
+            replies[0] = with_metadata(replies[0], result.llm_output)
+        return [replace(r, temperature=prepared.temperature, note=prepared.note) for r in replies]
 
 
 class _CountOnce(BaseCallbackHandler):

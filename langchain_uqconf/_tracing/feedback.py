@@ -8,10 +8,12 @@ import queue
 import threading
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 from uqconf import Confidence
 from uqconf.calls import describe, logger
+
+Feedback = bool | Literal["extend_retention"]
 
 # While LangSmith is down, feedback past this many is dropped, so that memory stays flat.
 _BACKLOG = 1_000

@@ -8,31 +8,27 @@ from typing import Any
 from langchain_core.callbacks import BaseCallbackManager
 
 from langchain_uqconf import _internals as internals
-from langchain_uqconf._request.options import Feedback
 from langchain_uqconf._tracing import feedback
 from uqconf import Confidence
-from uqconf.calls import describe, logger
+from uqconf.adapters.record import average_value
 from uqconf.policy import span_attributes
 
 
-def record(confidence: Confidence, callbacks: BaseCallbackManager, post: Feedback) -> None:
-    """Write to the parent run of `callbacks`. A fault in tracing never fails the request."""
-    try:
-        if (span := _span(callbacks)) is not None and span.is_recording():
-            span.set_attributes(span_attributes(confidence))
-        runs = internals.traced_runs(callbacks, callbacks.parent_run_id)
-        for run in runs:
-            # The flat keys are for filters. The trace's root gets them too, being what is listed.
-            run.metadata.update(
-                confidence=confidence.to_dict(),
-                confidence_value=confidence.value,
-                confidence_status=confidence.status,
-                confidence_abstained=confidence.abstained,
-            )
-        if runs and post and confidence.value is not None:
-            feedback.post(runs[-1], confidence, extend_retention=post == "extend_retention")
-    except Exception as error:
-        logger.warning("The confidence could not be traced: %s", describe(error))
+def record(confidence: Confidence, callbacks: BaseCallbackManager, post: feedback.Feedback) -> None:
+    """Write to the parent run of `callbacks`."""
+    if (span := _span(callbacks)) is not None and span.is_recording():
+        span.set_attributes(span_attributes(confidence))
+    runs = internals.traced_runs(callbacks, callbacks.parent_run_id)
+    for run in runs:
+        # The flat keys are for filters. The trace's root gets them too, being what is listed.
+        run.metadata.update(
+            confidence=confidence.to_dict(),
+            confidence_value=confidence.value,
+            confidence_status=confidence.status,
+            confidence_abstained=confidence.abstained,
+        )
+    if runs and post and average_value(confidence) is not None:
+        feedback.post(runs[-1], confidence, extend_retention=post == "extend_retention")
 
 
 def _span(callbacks: BaseCallbackManager) -> Any:

@@ -9,33 +9,14 @@ from llama_index.core.chat_engine.types import AgentChatResponse, StreamingAgent
 from llama_index.core.schema import NodeWithScore
 from llama_index.core.tools import ToolOutput
 
-from uqconf import Confidence, NoConfidenceError
+from uqconf import Confidence
+from uqconf.adapters.record import KEY, REQUIRED, Record, confidence_in, filed_in, is_record
 
 T = TypeVar("T")
 
-KEY = "confidence"
-_REQUIRED: Any = object()
-
-
-class Record(dict[str, Any]):
-    """`Confidence.to_dict()`, with the whole Confidence beside it. It is empty until filled.
-
-    Only the dict is ever serialized, so samples and a withheld answer stay in this process.
-    """
-
-    confidence: Confidence | None = None
-
-    def fill(self, confidence: Confidence) -> Record:
-        self.confidence = confidence
-        self.update(confidence.to_dict())
-        return self
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return dict, (dict(self),)
-
 
 def check_free(metadata: Mapping[str, Any] | None, key: str, owner: str) -> None:
-    if metadata and key in metadata and not _is_record(metadata[key]):
+    if metadata and key in metadata and not is_record(metadata[key]):
         raise ValueError(
             f"{owner} already has {key!r} in its metadata. Choose another confidence_key."
         )
@@ -57,26 +38,23 @@ def marked(nodes: Sequence[NodeWithScore], key: str, record: Record) -> list[Nod
 def get_confidence(output: object, *, key: str = ...) -> Confidence: ...
 @overload
 def get_confidence(output: object, default: T, *, key: str = ...) -> Confidence | T: ...
-def get_confidence(output: object, default: Any = _REQUIRED, *, key: str = KEY) -> Any:
+def get_confidence(output: object, default: Any = REQUIRED, *, key: str = KEY) -> Any:
     """Read the confidence of a response, chat response, tool output, envelope or nodes.
 
-    It also reads their metadata, restored from JSON or not. `key` is needed only for a
-    `confidence_key` of your own, and only after such a round trip.
+    It also reads their metadata, restored from JSON or not. A dict gives the confidence that a
+    guard filed in it, or the one under `key` if you name one.
 
     Raises:
         NoConfidenceError: there is none, or not yet, and no `default` is given.
     """
     record = find(output, key)
-    if record:
-        return getattr(record, "confidence", None) or Confidence.from_dict(record)
-    if default is not _REQUIRED:
-        return default
-    if record is not None:
-        raise NoConfidenceError("The confidence comes last: read the stream to its end first.")
-    raise NoConfidenceError(
+    why_not = (
         f"This {type(output).__name__} carries no confidence. Did it come from with_confidence, "
         "or from an engine with a ConfidenceSynthesizer?"
     )
+    if record is not None and not record:
+        why_not = "The confidence comes last: read the stream to its end first."
+    return confidence_in(record, default, why_not)
 
 
 def find(output: object, key: str) -> Mapping[str, Any] | None:
@@ -84,10 +62,9 @@ def find(output: object, key: str) -> Mapping[str, Any] | None:
     if isinstance(output, Confidence):
         return Record().fill(output)
     if isinstance(output, Mapping):
-        if _is_record(output):
+        if is_record(output):
             return output
-        records = [output.get(key), *(v for v in output.values() if isinstance(v, Record))]
-        return _first(*filter(_is_record, records), find(output.get("metadata"), key))
+        return _first(filed_in(output, key), find(output.get("metadata"), key))
     if isinstance(output, list | tuple):
         return _shared(output, key)
     if isinstance(output, ToolOutput):
@@ -116,9 +93,3 @@ def _shared(nodes: Sequence[object], key: str) -> Mapping[str, Any] | None:
 
 def _first(*records: Mapping[str, Any] | None) -> Mapping[str, Any] | None:
     return next((record for record in records if record is not None), None)
-
-
-def _is_record(value: object) -> bool:
-    if isinstance(value, Record):
-        return True
-    return isinstance(value, Mapping) and {"value", "status", "abstained"} <= value.keys()

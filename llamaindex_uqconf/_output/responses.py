@@ -27,7 +27,8 @@ from llama_index.core.chat_engine.utils import (
 )
 from llama_index.core.tools import ToolOutput
 
-from llamaindex_uqconf._output.record import Record, check_free
+from llamaindex_uqconf._output.record import check_free
+from uqconf.adapters.record import Record
 
 QUERY_STREAMS = (StreamingResponse, AsyncStreamingResponse)
 QUERY_RESPONSES = (Response, PydanticResponse, *QUERY_STREAMS)
@@ -51,10 +52,11 @@ class _ChatStream(StreamingAgentChatResponse):
         self.is_done = True
 
 
-def attach(response: Any, key: str, record: Record) -> None:
+def attach(response: Any, record: Record) -> Any:
     metadata = getattr(response, "metadata", None)
-    check_free(metadata, key, "The response")
-    response.metadata = {**(metadata or {}), key: record}
+    check_free(metadata, record.key, "The response")
+    response.metadata = {**(metadata or {}), record.key: record}
+    return response
 
 
 def content(response: Any) -> Any:
@@ -100,18 +102,14 @@ def as_chat_stream(response: AgentChatResponse) -> StreamingAgentChatResponse:
     return stream
 
 
-def held(response: Any) -> tuple[Any, Any]:
+async def held(response: Any) -> tuple[Any, Any]:
     """Read a response to its end. Return one that is as good as new, and its content."""
-    if not isinstance(response, StreamingResponse):
+    if isinstance(response, AsyncStreamingResponse):
+        tokens = [token async for token in response.response_gen]
+    elif isinstance(response, StreamingResponse):
+        tokens = list(response.response_gen)
+    else:
         return response, content(response)
-    tokens = list(response.response_gen)
-    return _replaying(response, tokens), "".join(tokens) or response.response_txt
-
-
-async def aheld(response: Any) -> tuple[Any, Any]:
-    if not isinstance(response, AsyncStreamingResponse):
-        return held(response)
-    tokens = [token async for token in response.response_gen]
     return _replaying(response, tokens), "".join(tokens) or response.response_txt
 
 

@@ -1,14 +1,13 @@
-"""The options of an entry point, and the way one request goes from answer to decision."""
+"""LlamaIndex's part in a request's flow: the step that answered, its response and its span."""
 
 from __future__ import annotations
 
 import asyncio
-import inspect
 from collections.abc import Callable, Sequence
 from contextvars import copy_context
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from llama_index.core.base.response.schema import StreamingResponse
 from llama_index.core.llms import LLM, ChatMessage
@@ -18,30 +17,26 @@ from llama_index_instrumentation import get_dispatcher
 
 from llamaindex_uqconf import _internals as internals
 from llamaindex_uqconf._output import responses
-from llamaindex_uqconf._output.record import KEY, Record, find
+from llamaindex_uqconf._output.record import find
 from llamaindex_uqconf._sampling import tuning
 from llamaindex_uqconf._sampling.answering import Answering
 from llamaindex_uqconf._sampling.meter import Meter
 from llamaindex_uqconf._sampling.sampler import Sampler
 from llamaindex_uqconf._tracing.tracing import RequestSpan
-from uqconf import Confidence, Estimator, Prompt, Reply
-from uqconf.calls import describe, logger
-from uqconf.draw import AsyncScoring, Scoring
+from uqconf import Confidence, Prompt, Reply
+from uqconf.adapters.flow import Flow, Unscorable
+from uqconf.adapters.options import Options
+from uqconf.adapters.record import KEY, Record
+from uqconf.adapters.waiting import blocking, either
 from uqconf.history import as_history
-from uqconf.policy import Policy, failed, skipped
-
-T = TypeVar("T")
-Reword = Callable[[str], Any]
 
 dispatcher = get_dispatcher(__name__)
 
 
 @dataclass(frozen=True)
-class Guard:
+class Guard(Options):
     """What an entry point was configured with. It holds nothing of any one request."""
 
-    estimator: Estimator
-    policy: Policy = field(default_factory=Policy)
     llm: LLM | None = field(default=None, repr=False)
     key: str = KEY
     envelope: bool = False
@@ -52,23 +47,41 @@ class Guard:
         if not isinstance(self.key, str) or not self.key or self.key == "output":
             raise ValueError('confidence_key must be a name, and not "output".')
 
-    @property
-    def may_withhold(self) -> bool:
-        return self.policy.may_withhold(self.estimator)
 
+class Assessment(Flow[Answering]):
+    """One request. Whoever runs the engine sets `answering`, and then awaits `finish`.
 
-class Assessment:
-    """One request. Whoever runs the engine sets `answering`, and then calls `serve`."""
+    The names of this class, `score` and `ascore` show in traces.
+    """
+
+    options: Guard
 
     def __init__(self, guard: Guard, question: str, asynchronous: bool) -> None:
-        self.guard, self.question = guard, question
-        self.applies = guard.policy.applies(question)
+        super().__init__(guard, question, asynchronous=asynchronous)
         self.answering: Answering | None = None
         self.history: Sequence[ChatMessage] = ()
-        self.record = Record()
-        self._asynchronous = asynchronous
+        self.record = Record.under(guard.key)
         self._meter = Meter()
         self.span, self._context = RequestSpan(), copy_context()
+
+    def answering_call(self, answer: Any) -> tuple[Answering, Reply]:
+        if self.answering is None:
+            raise Unscorable("The engine answered without calling its synthesizer.")
+        return self.answering, self._meter.measured(self.answering.read(answer))
+
+    def prompt(self, call: Answering) -> Prompt:
+        turns = [turn for turn in as_history(self.history) if turn.role in ("user", "assistant")]
+        return Prompt.of(call.question, call.passages or (() if call.retrieves else None), turns)
+
+    def sampler(self, call: Answering) -> Sampler:
+        return Sampler(call, self.options.llm)
+
+    def trace(self, confidence: Confidence) -> None:
+        self.span.annotate(confidence)
+
+    async def decide(self, confidence: Confidence) -> Confidence:
+        self.record.fill(await super().decide(confidence))
+        return self.confidence
 
     @property
     def confidence(self) -> Confidence:
@@ -82,38 +95,38 @@ class Assessment:
 
     def answer_llm(self, llm: LLM) -> LLM:
         """The model for the answer: the user's own, or a copy if log-probabilities are needed."""
-        wanted = self.guard.estimator.needs_logprobs
+        wanted = self.options.estimator.needs_logprobs
         if not wanted or isinstance(llm, StructuredLLM) or not tuning.gives_logprobs(llm):
             return llm
-        internals.open_client(llm, tuning.family(llm), self._asynchronous)
+        internals.open_client(llm, self.asynchronous)
         return self._meter.listen_to(tuning.with_logprobs(llm))
 
-    def serve(self, response: Any) -> Any:
+    @dispatcher.span
+    def score(self, answer: Any) -> Record:
+        """Conclude, in a span of its own that holds the samples."""
+        self.asynchronous = False  # An async query may return a stream that is read in sync.
+        blocking(self.conclude(answer))
+        return self.record
+
+    @dispatcher.span
+    async def ascore(self, answer: Any) -> Record:
+        await self.conclude(answer)
+        return self.record
+
+    async def finish(self, response: Any) -> Any:
         """Score the engine's response, and return what the caller gets."""
-        if not self.applies:
-            self.decide(skipped())
-        elif isinstance(response, responses.STREAMS) and not self.guard.may_withhold:
-            return self._pending(responses.followed(response, self._after_stream))
+        if not self.scores:
+            await self.conclude(None)
+        elif isinstance(response, responses.STREAMS) and not self.holds:
+            if self.asynchronous and not isinstance(response, StreamingResponse):
+                stream = responses.afollowed(response, self._aafter_stream)
+            else:
+                stream = responses.followed(response, self._after_stream)
+            return responses.attach(stream, self.record)
         else:
-            response, content = responses.held(response)
-            self.score(content)
-        return self.deliver(response)
-
-    async def aserve(self, response: Any) -> Any:
-        if not self.applies:
-            self.decide(skipped())
-        elif isinstance(response, responses.STREAMS) and not self.guard.may_withhold:
-            if isinstance(response, StreamingResponse):
-                return self.serve(response)
-            return self._pending(responses.afollowed(response, self._aafter_stream))
-        else:
-            response, content = await responses.aheld(response)
-            await self.ascore(content)
-        return await self.adeliver(response)
-
-    def _pending(self, stream: Any) -> Any:
-        responses.attach(stream, self.guard.key, self.record)
-        return stream
+            response, content = await responses.held(response)
+            await either(self.asynchronous, self, "score", content)
+        return await self.deliver(response)
 
     def _after_stream(self, text: str) -> None:
         def score() -> None:
@@ -129,93 +142,23 @@ class Assessment:
 
         await asyncio.create_task(score(), context=self._context)
 
-    @dispatcher.span
-    def score(self, answer: Any) -> Record:
-        """Measure and decide, in a span of its own that holds the samples."""
-        return self.decide(self.measure(answer))
-
-    @dispatcher.span
-    async def ascore(self, answer: Any) -> Record:
-        return self.decide(await self.ameasure(answer))
-
-    def measure(self, answer: Any) -> Confidence:
-        try:
-            prompt, sampler, reply = self._prepare(answer)
-        except Exception as error:
-            return self._unscored(error)
-        return Scoring(self.guard.estimator, prompt, sampler).finish(reply)
-
-    async def ameasure(self, answer: Any) -> Confidence:
-        try:
-            prompt, sampler, reply = self._prepare(answer)
-        except Exception as error:
-            return self._unscored(error)
-        return await AsyncScoring(self.guard.estimator, prompt, sampler).finish(reply)
-
-    def _prepare(self, answer: Any) -> tuple[Prompt, Sampler, Reply]:
-        answering = self.answering
-        if answering is None:
-            raise LookupError("No answering step was seen.")
-        reply = self._meter.measured(answering.read(answer))
-        context = answering.passages or (() if answering.retrieves else None)
-        turns = [turn for turn in as_history(self.history) if turn.role in ("user", "assistant")]
-        prompt = Prompt.of(answering.question, context, turns)
-        return prompt, Sampler(answering, self.guard.llm), reply
-
-    def _unscored(self, error: Exception) -> Confidence:
-        reason = f"Scoring failed: {describe(error)}."
-        if self.answering is None:
-            reason = "The engine answered without calling its synthesizer."
-        logger.warning("%s", reason)
-        return failed(self.guard.estimator, reason)
-
-    def foresee(self, confidence: Confidence) -> Confidence:
-        """Look ahead to the decision, without reporting it."""
-        return replace(self.guard.policy, on_confidence=None).decide(confidence)
-
-    def decide(self, confidence: Confidence) -> Record:
-        """Settle the confidence and report it. This happens once for each request."""
-        confidence = self.guard.policy.decide(confidence)
-        self.span.annotate(confidence)
-        return self.record.fill(confidence)
-
-    def deliver(self, response: Any, reword: Reword | None = None) -> Any:
+    async def deliver(self, response: Any, reword: Callable[[str], Any] | None = None) -> Any:
         """Apply the decision to a whole response, or to the replay of a stream."""
-        reword = reword or partial(self._reworded, response)
-        return self._labelled(not_awaited(self._replacement(response, reword)), reword)
-
-    async def adeliver(self, response: Any, reword: Reword | None = None) -> Any:
-        reword = reword or partial(self._reworded, response)
-        served = self._replacement(response, reword)
-        return self._labelled(await served if inspect.isawaitable(served) else served, reword)
-
-    def _reworded(self, response: Any, text: str) -> Any:
-        return responses.reworded(response, text, self.answering.drafts if self.answering else ())
-
-    def _replacement(self, response: Any, reword: Reword) -> Any:
-        responses.attach(response, self.guard.key, self.record)
-        return self.guard.policy.serve(response, self.confidence, self.question, reword)
-
-    def _labelled(self, served: Any, reword: Reword) -> Any:
+        drafts = self.answering.drafts if self.answering else ()
+        reword = reword or partial(responses.reworded, response, drafts=drafts)
+        served = await self.serve(responses.attach(response, self.record), self.confidence, reword)
         if isinstance(served, str):
             served = reword(served)
         # A response from another guarded engine keeps the confidence of its own answer.
         if isinstance(served, responses.RESPONSES) and self._own_record(served) is None:
-            responses.attach(served, self.guard.key, self.record)
+            responses.attach(served, self.record)
         return served
 
     def _own_record(self, served: Any) -> Any:
-        return find(getattr(served, "metadata", None), self.guard.key)
+        return find(getattr(served, "metadata", None), self.options.key)
 
     def enveloped(self, served: Any) -> Any:
-        if not self.guard.envelope:
+        if not self.options.envelope:
             return served
         own = self._own_record(served)
-        return {"output": served, self.guard.key: self.record if own is None else own}
-
-
-def not_awaited(served: T) -> T:
-    if inspect.iscoroutine(served):
-        served.close()
-        raise TypeError("An async on_abstain needs the async methods, such as aquery.")
-    return served
+        return {"output": served, self.options.key: self.record if own is None else own}

@@ -18,7 +18,6 @@ from llama_index.core.response_synthesizers.context_only import ContextOnly
 from llama_index.core.response_synthesizers.no_text import NoText
 
 from llamaindex_uqconf import _internals as internals
-from llamaindex_uqconf.query_engine import Wrapper
 
 _SUPPORTED = (
     "It takes a retriever, citation, sub-question, transform or text-to-SQL query engine, or a "
@@ -35,7 +34,7 @@ _WAYS_OUT = {
 
 
 class Scores:
-    """Marks a part of an engine that scores answers itself."""
+    """Marks an engine, or a part of one, that scores answers itself."""
 
 
 def check_engine(engine: object, outer: object = None) -> None:
@@ -44,7 +43,7 @@ def check_engine(engine: object, outer: object = None) -> None:
     parts = [engine, *internals.postprocessors_of(engine)]
     if isinstance(engine, RetrieverQueryEngine | CitationQueryEngine | SubQuestionQueryEngine):
         parts.append(internals.synthesizer_of(engine))
-    if any(isinstance(part, Wrapper | Scores) for part in parts):
+    if any(isinstance(part, Scores) for part in parts):
         raise TypeError(
             f"This {type(outer or engine).__name__} already scores its answers, and a second "
             "guard would score the first one's abstentions. Wrap it once, with all the options."

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol
 
 from llama_index.core.llms import LLM
 from llama_index.core.response_synthesizers import BaseSynthesizer, Generation
@@ -12,15 +12,23 @@ from llama_index.core.schema import ImageNode, MetadataMode, Node, NodeWithScore
 from pydantic import BaseModel
 
 from llamaindex_uqconf import _internals as internals
-from llamaindex_uqconf._internals import Swap
 from uqconf import Reply
+from uqconf.adapters.waiting import either
+
+
+class Models(Protocol):
+    """The models of one sample: `swap` gives the copy to call in a model's place."""
+
+    asynchronous: bool
+
+    def swap(self, llm: LLM) -> LLM: ...
 
 
 class Answering:
     """The step that wrote an answer.
 
     `repeat` runs it again with a question and as many passages, each perhaps perturbed or moved,
-    and with every model put through `swap`. `llms` has the one that wrote the answer last.
+    and with every model swapped. `llms` has the one that wrote the answer last.
     """
 
     question: str
@@ -28,7 +36,7 @@ class Answering:
     llms: tuple[LLM, ...]
     # Whether the answer was to come from passages, so that having none means none was found.
     retrieves = False
-    # Whether the step is LlamaIndex's own code, which is known to call the swapped model.
+    # Whether the step is LlamaIndex's own code.
     built_in = True
     # The ids of source nodes that hold the model's own words, which an abstention must not show.
     drafts: frozenset[str] = frozenset()
@@ -37,10 +45,7 @@ class Answering:
         """Read the step's whole output: text, or a structured object."""
         raise NotImplementedError
 
-    def repeat(self, question: str, passages: Sequence[str], swap: Swap) -> Reply:
-        raise NotImplementedError
-
-    async def arepeat(self, question: str, passages: Sequence[str], swap: Swap) -> Reply:
+    async def repeat(self, question: str, passages: Sequence[str], models: Models) -> Reply:
         raise NotImplementedError
 
 
@@ -72,26 +77,15 @@ class Synthesis(Answering):
         text = str(output or "")
         return Reply("" if text == internals.empty_text(self._synthesizer) else text)
 
-    def repeat(self, question: str, passages: Sequence[str], swap: Swap) -> Reply:
-        return self.over(question, self._carrying(passages), swap)
+    async def repeat(self, question: str, passages: Sequence[str], models: Models) -> Reply:
+        return await self.over(question, self._carrying(passages), models)
 
-    async def arepeat(self, question: str, passages: Sequence[str], swap: Swap) -> Reply:
-        return await self.aover(question, self._carrying(passages), swap)
-
-    def over(self, question: str, nodes: list[NodeWithScore], swap: Swap) -> Reply:
-        synthesizer = internals.for_sampling(self._synthesizer, swap)
-        response: Any = synthesizer.synthesize(self._asking(question), nodes, **self._arguments)
+    async def over(self, question: str, nodes: list[NodeWithScore], models: Models) -> Reply:
+        query = self._query
+        query = query if question == self.question else replace(query, query_str=question)
+        writer, more = internals.for_sampling(self._synthesizer, models.swap), self._arguments
+        response = await either(models.asynchronous, writer, "synthesize", query, nodes, **more)
         return self.read(response.response)
-
-    async def aover(self, question: str, nodes: list[NodeWithScore], swap: Swap) -> Reply:
-        synthesizer = internals.for_sampling(self._synthesizer, swap)
-        query = self._asking(question)
-        response: Any = await synthesizer.asynthesize(query, nodes, **self._arguments)
-        return self.read(response.response)
-
-    def _asking(self, question: str) -> QueryBundle:
-        same = question == self.question
-        return self._query if same else replace(self._query, query_str=question)
 
     def _carrying(self, passages: Sequence[str]) -> list[NodeWithScore]:
         """The nodes for these passages. A passage that only moved takes its whole node along."""
@@ -131,19 +125,12 @@ class SubQuestions(Answering):
     def read(self, output: Any) -> Reply:
         return self._summary.read(output)
 
-    def repeat(self, question: str, passages: Sequence[str], swap: Swap) -> Reply:
+    async def repeat(self, question: str, passages: Sequence[str], models: Models) -> Reply:
         nodes = [
-            node_for(step.repeat(step.question, share, swap).text)
+            node_for((await step.repeat(step.question, share, models)).text)
             for (step, node_for), share in zip(self._parts, self._shares(passages), strict=True)
         ]
-        return self._summary.over(question, nodes, swap)
-
-    async def arepeat(self, question: str, passages: Sequence[str], swap: Swap) -> Reply:
-        nodes = [
-            node_for((await step.arepeat(step.question, share, swap)).text)
-            for (step, node_for), share in zip(self._parts, self._shares(passages), strict=True)
-        ]
-        return await self._summary.aover(question, nodes, swap)
+        return await self._summary.over(question, nodes, models)
 
     def _shares(self, passages: Sequence[str]) -> list[list[str]]:
         """Deal the passages out. If they were only reordered, each stays with its sub-question."""

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import time
-from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 from llama_index.core.callbacks import CallbackManager, CBEventType, EventPayload
 from llama_index.core.callbacks.base_handler import BaseCallbackHandler
-from llama_index.core.callbacks.token_counting import get_tokens_from_response
 from llama_index.core.llms import LLM
 
 from uqconf import Reply
+from uqconf.adapters.replies import with_metadata
 
 
 class Meter(BaseCallbackHandler):
@@ -39,16 +37,9 @@ class Meter(BaseCallbackHandler):
 
     def measured(self, reply: Reply) -> Reply:
         """Add the tokens of every call, and the log-probabilities of the last one."""
-        responses = list(self._responses.values())
-        counts = [_tokens(response) for response in responses]
-        logprobs, alternatives = _logprobs(responses[-1].raw if responses else None)
-        return replace(
-            reply,
-            input_tokens=sum(count[0] for count in counts),
-            output_tokens=sum(count[1] for count in counts),
-            logprobs=logprobs,
-            alternatives=alternatives,
-        )
+        for response in list(self._responses.values()):
+            reply = with_metadata(reply, response.raw, response.additional_kwargs)
+        return reply
 
     def on_event_start(
         self,
@@ -87,24 +78,3 @@ class Meter(BaseCallbackHandler):
         self, trace_id: str | None = None, trace_map: dict[str, list[str]] | None = None
     ) -> None:
         pass
-
-
-def _tokens(response: Any) -> tuple[int, int]:
-    # A raw reply can be anything, and a reply is worth having without its count.
-    with suppress(TypeError, ValueError, AttributeError):
-        sent, received = get_tokens_from_response(response)
-        return int(sent or 0), int(received or 0)
-    return 0, 0
-
-
-def _logprobs(raw: Any) -> tuple[tuple[float, ...] | None, dict[str, float] | None]:
-    """Read OpenAI's raw reply. `ChatResponse.logprobs` holds alternatives, not chosen tokens."""
-    choices = getattr(raw, "choices", None)
-    found = getattr(choices[0], "logprobs", None) if choices else None
-    if tokens := getattr(found, "content", None):
-        first = {other.token: other.logprob for other in tokens[0].top_logprobs or ()}
-        return tuple(token.logprob for token in tokens), first or None
-    if values := getattr(found, "token_logprobs", None):
-        tops = getattr(found, "top_logprobs", None)
-        return tuple(values), dict(tops[0]) if tops else None
-    return None, None

@@ -13,13 +13,17 @@ from llamaindex_uqconf._sampling import tuning
 from llamaindex_uqconf._sampling.answering import Answering
 from llamaindex_uqconf._sampling.meter import Meter
 from uqconf import NoLogprobsError, Reply, Request
+from uqconf.adapters.providers import OTHER, provider_of
+from uqconf.adapters.settings import Settings
+from uqconf.adapters.tuning import refuse_side_effects
+from uqconf.adapters.waiting import blocking, either
 from uqconf.llms import base
 
-_AS_IT_IS = PromptTemplate("{text}")
+_AS_IS = PromptTemplate("{text}")
 
 
 class ModelOutOfReach(Exception):
-    """A custom synthesizer answered without calling the copy of its model."""
+    """A synthesizer answered without calling the copy of its model."""
 
 
 class Sampler(base.LLM):
@@ -29,41 +33,40 @@ class Sampler(base.LLM):
         self._answering, self._override = answering, llm
         self._llms = answering.llms if llm is None else (llm,)
         self.name = tuning.model_name(self._llms[-1])
+        for model in self._llms:
+            refuse_side_effects(Settings(tuning.unwrapped(model), {}))
 
     @property
     def asynchronous(self) -> bool:
         return not any(map(tuning.blocks, self._llms))
 
     def draw(self, request: Request) -> Reply:
-        draw, prompt = _Draw(request, self._override, asynchronous=False), request.prompt
-        try:
-            if request.role in ("check", "rewrite"):
-                return draw.finish(Reply(self._bare(draw).predict(_AS_IT_IS, text=prompt.text)))
-            reply = self._answering.repeat(prompt.question, prompt.context, draw.swap)
-        except (ValueError, TypeError) as error:
-            reply = draw.unreadable(error)
-        return draw.finish(reply, trusted=self._answering.built_in)
+        return blocking(self._draw(request, asynchronous=False))
 
     async def adraw(self, request: Request) -> Reply:
-        draw, prompt = _Draw(request, self._override, asynchronous=True), request.prompt
+        return await self._draw(request, asynchronous=True)
+
+    async def _draw(self, request: Request, asynchronous: bool) -> Reply:
+        draw, prompt = _Draw(request, self._override, asynchronous), request.prompt
+        last = tuning.unwrapped(self._llms[-1])
         try:
             if request.role in ("check", "rewrite"):
-                text = await self._bare(draw).apredict(_AS_IT_IS, text=prompt.text)
-                return draw.finish(Reply(text))
-            reply = await self._answering.arepeat(prompt.question, prompt.context, draw.swap)
+                bare = draw.swap(last)
+                reply = Reply(await either(asynchronous, bare, "predict", _AS_IS, text=prompt.text))
+            else:
+                reply = await self._answering.repeat(prompt.question, prompt.context, draw)
         except (ValueError, TypeError) as error:
             reply = draw.unreadable(error)
-        return draw.finish(reply, trusted=self._answering.built_in)
-
-    def _bare(self, draw: _Draw) -> LLM:
-        return draw.swap(tuning.unwrapped(self._llms[-1]))
+        # A model of the user's own may have no callbacks, and then its structured calls are silent.
+        silent = reply.value is not None and provider_of(last) is OTHER
+        return draw.finish(reply, trusted=silent and self._answering.built_in)
 
 
 class _Draw:
     """The models of one reply, and what was heard from them."""
 
     def __init__(self, request: Request, override: LLM | None, asynchronous: bool) -> None:
-        self._request, self._override, self._asynchronous = request, override, asynchronous
+        self._request, self._override, self.asynchronous = request, override, asynchronous
         self._meter = Meter(request.timeout)
         self._settings: tuple[float | None, str | None] = (None, None)
 
@@ -72,7 +75,7 @@ class _Draw:
             return llm.model_copy(update={"llm": self.swap(llm.llm)})
         if self._override is not None:
             llm = tuning.unwrapped(self._override)
-        internals.open_client(llm, tuning.family(llm), self._asynchronous)
+        internals.open_client(llm, self.asynchronous)
         tuned = tuning.tuned(llm, self._request)
         self._settings = tuned.temperature, tuned.note
         return self._meter.listen_to(tuned.llm)
@@ -83,7 +86,7 @@ class _Draw:
             raise error
         return Reply("")
 
-    def finish(self, reply: Reply, trusted: bool = True) -> Reply:
+    def finish(self, reply: Reply, trusted: bool) -> Reply:
         # Refine swallows some of the model's errors, and goes on with what it has.
         if self._meter.error is not None:
             raise self._meter.error

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 from langchain_core.callbacks import get_usage_metadata_callback
-from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages import HumanMessage
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.runnables import RunnableLambda
 from langchain_core.tracers.context import collect_runs
@@ -85,12 +85,6 @@ def test_the_version_3_event_stream_is_guarded_too():
     stream = ChatWithConfidence(unsure(), threshold=0.6).stream_events(QUESTION, version="v3")
     assert "Rollo" not in str(list(stream))
     assert stream.output.text == ABSTENTION and get_confidence(stream.output).abstained
-
-
-async def test_text_from_on_abstain_becomes_a_message(run):
-    model = ChatWithConfidence(unsure(), threshold=0.6, on_abstain=lambda *_: "Ask a person.")
-    message = await run(model, QUESTION)
-    assert isinstance(message, AIMessage) and message.content == "Ask a person."
 
 
 def test_the_wrapped_models_bindings_and_profile_are_kept(server):

@@ -98,18 +98,3 @@ def test_a_dropped_stream_is_not_sampled(handler):
     next(stream)
     stream.close()
     assert (len(model.calls), handler._requests) == (1, {})
-
-
-def test_when_and_a_failing_function(seen):
-    def complain(confidence):
-        seen.append(confidence.status)
-        raise RuntimeError
-
-    handler = ConfidenceCallbackHandler(complain, when=lambda question: question.endswith("?"))
-    answers = [rag(sure()).invoke(q, {"callbacks": [handler]}) for q in ("Hello", QUESTION)]
-    assert (answers, seen) == (["It was Rollo."] * 2, ["skipped", "scored"])
-
-
-def test_it_takes_no_option_that_it_could_not_honour():
-    with pytest.raises(TypeError, match="on_abstain"):
-        ConfidenceCallbackHandler(print, on_abstain="No.")

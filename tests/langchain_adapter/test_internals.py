@@ -1,17 +1,25 @@
 """Contracts with LangChain's private parts. A failure here names what an upgrade has moved."""
 
 import pytest
+from langchain.agents import create_agent
+from langchain.agents.middleware import AgentMiddleware
 from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.chat_history import InMemoryChatMessageHistory
 from langchain_core.language_models import FakeListLLM
 from langchain_core.messages import HumanMessage
 from langchain_core.outputs import GenerationChunk
 from langchain_core.runnables import RunnableLambda
 from langchain_core.runnables.config import ensure_config
+from langchain_core.runnables.history import RunnableWithMessageHistory
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 
 from langchain_adapter.chains import client, sure
+from langchain_uqconf import ConfidenceMiddleware, with_confidence
 from langchain_uqconf import _internals as internals
+from langchain_uqconf._request.structure import STORED_DRAFT
+from langchain_uqconf.testing import ScriptedChatModel
+from uqconf.policy import ABSTENTION
 
 
 class StreamingLLM(FakeListLLM):
@@ -90,6 +98,66 @@ async def test_a_node_can_see_the_streams_and_the_checkpointer(checkpointer, sto
     async for _ in graph.astream_events({"messages": []}, thread, stream_mode="messages"):
         pass
     assert internals.is_graph(graph) and seen == [[False, True], store, None]
+
+
+def refused(function):
+    """Whether a guard refuses to run a function that hides what stores its draft."""
+    config = {"configurable": {"session_id": "1", "thread_id": "1"}}
+    with pytest.raises(ValueError) as raised:
+        with_confidence(lambda question: function(question), threshold=0.6).invoke("Who?", config)
+    return str(raised.value) in STORED_DRAFT.values()
+
+
+def without(*keys):
+    """A model that is called as if the framework had renamed these keys of its config."""
+
+    def call(input, config):
+        kept = {k: v for k, v in config["configurable"].items() if k not in keys}
+        internals.make_ambient({**config, "configurable": kept})
+        return sure().invoke("Who?")
+
+    return RunnableLambda(call)
+
+
+@pytest.mark.parametrize("key", ["__pregel_checkpointer", "checkpoint_ns"])
+def test_a_checkpointer_that_can_no_longer_be_seen_is_still_refused(key):
+    node = without(key) | (lambda message: {"messages": [message]})
+    builder = StateGraph(MessagesState).add_node("node", node).add_edge(START, "node")
+    hidden = {"graph": builder.compile(InMemorySaver())}
+    assert refused(lambda question: hidden["graph"].invoke({"messages": []}))
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_history_that_can_no_longer_be_seen_is_still_refused():
+    history = InMemoryChatMessageHistory()
+    chain = RunnableWithMessageHistory(without("message_history"), lambda session_id: history)
+    hidden = {"chain": chain}
+    assert refused(lambda question: hidden["chain"].invoke(question)) and not history.messages
+
+
+def test_a_stream_that_no_longer_has_the_private_marks_gets_no_draft(monkeypatch):
+    monkeypatch.setattr(internals, "_StreamingCallbackHandler", type("Unused", (), {}))
+    model = ScriptedChatModel("Ragnar", samples="Bjorn")
+    agent = create_agent(model, middleware=[ConfidenceMiddleware(threshold=0.6)])
+    streamed = agent.stream({"messages": "Who?"}, stream_mode="messages")
+    assert [message.text for message, _ in streamed] == [ABSTENTION]
+
+
+async def test_a_middleware_can_tell_that_it_is_the_innermost():
+    seen = []
+
+    class Outer(AgentMiddleware):
+        def wrap_model_call(self, request, handler):
+            seen.append(internals.calls_the_model(handler))
+            return handler(request)
+
+        async def awrap_model_call(self, request, handler):
+            return await self.wrap_model_call(request, handler)
+
+    agent = create_agent(sure(), middleware=[Outer(), type("Inner", (Outer,), {})()])
+    agent.invoke({"messages": "Who?"})
+    await agent.ainvoke({"messages": "Who?"})
+    assert seen == [False, True] * 2
 
 
 def test_the_providers_private_switches(server):

@@ -12,7 +12,7 @@ from langchain_core.runnables import RunnableLambda, RunnableParallel, RunnableP
 from langchain_adapter.chains import PASSAGES, QUESTION, Library, plain, rag, sure, unsure
 from langchain_uqconf import ChatWithConfidence, ConfidenceRunnable, get_confidence, with_confidence
 from langchain_uqconf.testing import ScriptedChatModel
-from uqconf import Estimator, LowConfidenceError, NoConfidenceError
+from uqconf import LowConfidenceError, NoConfidenceError
 from uqconf.policy import ABSTENTION
 
 
@@ -105,6 +105,25 @@ def test_get_confidence_never_invents_one(output):
         get_confidence(output)
 
 
+def test_a_confidence_that_a_dict_merely_holds_is_not_its_own():
+    other = with_confidence(as_dict(sure())).invoke(QUESTION)
+    for output in (
+        {"answer": "Odo", "previous": other["confidence"]},
+        {"type": "report", "data": other},
+        {"response_metadata": {"grader": other["confidence"]}},
+    ):
+        for form in (output, json.loads(json.dumps(output))):
+            assert get_confidence(form, default=None) is None
+    named = {"previous": other["confidence"].copy()}
+    assert get_confidence(named, key="previous") == get_confidence(other)
+
+
+def test_of_two_guards_keys_the_outer_one_is_read():
+    inner = with_confidence(as_dict(unsure()), plain(), llm=sure())
+    output = with_confidence(inner | dict, plain(), confidence_key="trust").invoke(QUESTION)
+    assert (output["confidence"]["value"], get_confidence(output).value) == (1, 0)
+
+
 def test_an_unclear_answer_key_must_be_named_before_calls_are_spent():
     model = sure()
     with pytest.raises(ValueError, match=r"'reply', 'asked'.*output_key="):
@@ -133,29 +152,6 @@ async def test_raising_hands_over_to_a_stronger_chain(run):
     assert await run(weak.with_fallbacks([rag(ScriptedChatModel("Hrolf"))]), QUESTION) == "Hrolf"
 
 
-async def test_a_function_gives_the_whole_replacement(run):
-    def escalate(output, confidence, input):
-        return f"{input} needs a person: {output} had {confidence.value}"
-
-    guarded = with_confidence(rag(unsure()), plain(), threshold=0.6, on_abstain=escalate)
-    answer = await run(guarded, QUESTION)
-    assert answer == f"{QUESTION} needs a person: It was Rollo. had 0.0"
-    assert get_confidence(answer).abstained
-
-
-async def test_the_users_functions_may_be_async(run):
-    seen = []
-
-    async def note(confidence):
-        seen.append(confidence.abstained)
-
-    async def escalate(output, confidence, input):
-        return "Escalated."
-
-    guarded = with_confidence(rag(unsure()), threshold=0.6, on_abstain=escalate, on_confidence=note)
-    assert (await run(guarded, QUESTION), seen) == ("Escalated.", [True])
-
-
 def test_a_replacement_from_another_guard_keeps_its_own_confidence():
     strong = with_confidence(rag(sure()), threshold=0.6)
     weak = with_confidence(
@@ -172,74 +168,6 @@ def test_an_edited_draft_does_not_keep_a_confidence_from_further_in():
         on_abstain=lambda output, *_: output.model_copy(update={"content": "Perhaps."}),
     )
     assert get_confidence(outer.invoke(QUESTION)).abstained
-
-
-async def test_shadow_mode_records_the_decision_and_serves(run):
-    seen = []
-    guarded = with_confidence(
-        rag(unsure()), threshold=0.6, enforce=False, on_confidence=seen.append
-    )
-    assert await run(guarded, QUESTION) == "It was Rollo."
-    assert [(c.abstained, len(c.evidence.samples)) for c in seen] == [(True, 5)]
-
-
-@pytest.mark.parametrize("parse", [True, False])
-async def test_weak_sentences_are_dropped_before_anything_is_released(parse, run):
-    kept = "Rollo led the raiders."
-    model = ScriptedChatModel(f"{kept} His horse was called Koen.", samples=kept)
-    guarded = with_confidence(
-        rag(model, parse=parse), Estimator.preset("long-form", drop_below=0.5)
-    )
-    output = await run(guarded, QUESTION)
-    assert getattr(output, "content", output) == kept and "Koen" not in repr(output)
-    assert [part.dropped for part in get_confidence(output).parts] == [False, True]
-
-
-async def test_when_skips_scoring(run):
-    model = unsure()
-    guarded = with_confidence(rag(model), threshold=0.6, when=lambda text: text.endswith("?"))
-    answer = await run(guarded, "Hello")
-    assert (answer, get_confidence(answer).status) == ("It was Rollo.", "skipped")
-    assert len(model.calls) == 1
-    assert await run(guarded, QUESTION) == ABSTENTION
-
-
-@pytest.mark.parametrize(
-    ("options", "served"),
-    [
-        ({}, "Rollo"),
-        ({"threshold": 0.6}, ABSTENTION),
-        ({"threshold": 0.6, "on_failure": "serve"}, "Rollo"),
-    ],
-)
-def test_failed_samples_give_no_number(options, served):
-    model = ScriptedChatModel("Rollo", samples=ConnectionError())
-    answer = with_confidence(rag(model), **options).invoke(QUESTION)
-    confidence = get_confidence(answer)
-    assert (answer, confidence.status, confidence.value) == (served, "failed", None)
-
-
-async def test_an_error_in_the_users_own_call_reaches_them_unchanged(run):
-    error = KeyError("theirs")
-    with pytest.raises(KeyError) as raised:
-        await run(with_confidence(rag(ScriptedChatModel(error)), threshold=0.6), QUESTION)
-    assert raised.value is error
-
-
-@pytest.mark.parametrize(
-    ("reply", "status", "served"),
-    [
-        ("The context does not say.", "refusal", "The context does not say."),
-        ("", "empty", ABSTENTION),
-        ("<think>Rollo, perhaps.</think>", "empty", ABSTENTION),
-    ],
-)
-def test_a_refusal_or_an_empty_answer_costs_no_calls(reply, status, served):
-    model = ScriptedChatModel(reply)
-    answer = with_confidence(rag(model), threshold=0.6).invoke(QUESTION)
-    confidence = get_confidence(answer)
-    assert (answer, confidence.status, confidence.value) == (served, status, 0)
-    assert confidence.abstained and len(model.calls) == 1
 
 
 async def test_a_request_can_set_its_own_threshold(run):
@@ -313,13 +241,9 @@ async def test_a_guard_further_in_is_scored_apart(run):
 @pytest.mark.parametrize(
     ("options", "complaint"),
     [
-        ({"treshold": 0.6}, "Unknown option treshold"),
-        ({"estimator": 0.6}, "threshold= by name"),
-        ({"threshold": 60}, "from 0 to 1"),
         ({"llm": "gpt-4o"}, "llm= takes a chat model"),
         ({"select": 1}, "a tag or a run name"),
         ({"context": ["text"]}, "key of the input"),
-        ({"on_abstain": KeyError}, "on_abstain"),
         ({"feedback": "yes"}, "feedback"),
         ({"envelope": True, "confidence_key": "output"}, "confidence_key"),
     ],

@@ -1,12 +1,13 @@
 """The contract with LlamaIndex's private parts. If an upgrade fails here, see _internals.py."""
 
 import ast
+import copy
 import inspect
 from pathlib import Path
 
 import pytest
 import sqlalchemy
-from llama_index.core import MockEmbedding, SQLDatabase
+from llama_index.core import MockEmbedding, PromptTemplate, SQLDatabase
 from llama_index.core.chat_engine import (
     CondensePlusContextChatEngine,
     CondenseQuestionChatEngine,
@@ -22,13 +23,15 @@ from llama_index.core.response_synthesizers import CompactAndRefine, TreeSummari
 from llama_index.llms.openai import OpenAI, OpenAIResponses
 
 import llamaindex_uqconf
-from llamaindex_adapter.kit import KEY, Shelf, engine_of, sure
+from llamaindex_adapter.kit import KEY, Shelf, engine_of, sure, unsure
 from llamaindex_uqconf import _internals as internals
+from llamaindex_uqconf import get_confidence, with_confidence
+from llamaindex_uqconf.testing import ScriptedLLM
 
 
-def sql_engine():
+def sql_engine(llm=None):
     database = SQLDatabase(sqlalchemy.create_engine("sqlite://"))
-    return NLSQLTableQueryEngine(database, llm=sure(), embed_model=MockEmbedding(2))
+    return NLSQLTableQueryEngine(database, llm=llm or sure(), embed_model=MockEmbedding(2))
 
 
 SYNTHESIZER = "_llm _streaming _verbose _output_cls _empty_response"
@@ -64,6 +67,33 @@ def test_a_copy_of_refine_builds_its_programs_on_the_swapped_model():
     twin = internals.for_sampling(original, lambda _: other)
     twin.get_response("Who?", ["Rollo."])
     assert (len(other.calls), original._llm.calls) == (1, [])
+
+
+def test_a_withheld_query_does_not_run_if_its_switch_has_been_renamed():
+    engine, ran = sql_engine(ScriptedLLM("SELECT 1", "SELECT 2, 3")), []
+    retriever = engine.sql_retriever
+
+    def renamed(self, query):
+        ran.append(self._llm.predict(PromptTemplate("{query_str}"), query_str="?", schema=""))
+
+    retriever.__class__ = type("Later", (type(retriever),), {"retrieve_with_metadata": renamed})
+    del retriever._sql_only
+    with pytest.raises(internals.InternalsChanged, match="_sql_only"):
+        with_confidence(engine, threshold=0.9).query("How many?")
+    assert ran == []
+
+
+def test_samples_do_not_read_the_answer_if_the_link_to_it_has_been_renamed():
+    llm = OpenAIResponses(api_key=KEY, track_previous_responses=True)
+    del llm._previous_response_id
+    with pytest.raises(internals.InternalsChanged, match="_previous_response_id"):
+        internals.forget_responses(llm)
+
+
+def test_a_built_in_synthesizer_that_keeps_calling_the_original_model_gives_no_score(monkeypatch):
+    monkeypatch.setattr(internals, "with_llms", lambda synthesizer, swap: copy.copy(synthesizer))
+    confidence = get_confidence(with_confidence(engine_of(unsure())).query("Who?"))
+    assert (confidence.status, "ModelOutOfReach" in confidence.reason) == ("failed", True)
 
 
 def test_no_other_module_reaches_into_another_object():

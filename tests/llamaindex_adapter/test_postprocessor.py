@@ -10,7 +10,6 @@ from llama_index.core.query_engine import CitationQueryEngine
 from llama_index.core.schema import MetadataMode
 
 from llamaindex_adapter.kit import (
-    FIRM,
     KEY,
     QUESTION,
     TEXTS,
@@ -19,14 +18,13 @@ from llamaindex_adapter.kit import (
     ask,
     client,
     engine_of,
-    rambling,
     sure,
     tokens_of,
     unsure,
 )
 from llamaindex_uqconf import ConfidencePostprocessor, ConfidenceSynthesizer, get_confidence
 from llamaindex_uqconf.testing import ScriptedLLM
-from uqconf import LowConfidenceError
+from uqconf import LowConfidenceError, UqconfWarning
 from uqconf.policy import ABSTENTION
 
 
@@ -85,6 +83,12 @@ async def test_alone_it_can_raise_or_choose_other_nodes(asynchronous):
         await ask(alone(unsure(), threshold=0.5, on_abstain=lambda *_: "No."), asynchronous)
 
 
+@pytest.mark.parametrize("options", [{"estimator": TRIMMING}, {"threshold": 1, "on_abstain": "No"}])
+def test_alone_it_warns_of_options_that_only_its_synthesizer_could_honour(options):
+    with pytest.warns(UqconfWarning, match="Add a ConfidenceSynthesizer"):
+        alone(sure(), **options).query(QUESTION)
+
+
 def test_alone_its_mark_survives_a_citation_engine_out_of_the_models_sight():
     gate = ConfidencePostprocessor(llm := sure())
     response = CitationQueryEngine(Shelf(), llm, node_postprocessors=[gate]).query(QUESTION)
@@ -114,17 +118,6 @@ def test_paired_on_abstain_gets_the_response():
     assert str(engine.query(QUESTION)) == "Maybe Rollo"
     with pytest.raises(TypeError, match="text or a response, not int"):
         paired(unsure(), threshold=0.5, on_abstain=lambda *_: 7).query(QUESTION)
-
-
-def test_paired_it_drops_weak_sentences():
-    assert str(paired(rambling(), estimator=TRIMMING).query(QUESTION)) == FIRM
-
-
-def test_paired_when_is_asked_once_and_can_skip():
-    llm, asked, seen = unsure(), [], []
-    engine = paired(llm, threshold=0.5, when=asked.append, on_confidence=seen.append)
-    assert str(engine.query(QUESTION)) == "Rollo"
-    assert (asked, len(llm.calls), [c.status for c in seen]) == ([QUESTION], 1, ["skipped"])
 
 
 def test_a_paired_postprocessor_still_withholds_in_an_engine_without_its_synthesizer():

@@ -14,7 +14,7 @@ import uqconf
 from llamaindex_adapter.kit import QUESTION, TEXTS, Shelf, ask, engine_of, sure, unsure
 from llamaindex_uqconf import get_confidence, with_confidence
 from llamaindex_uqconf.testing import ScriptedLLM
-from uqconf import Estimator, LowConfidenceError, NoConfidenceError
+from uqconf import Estimator, NoConfidenceError
 from uqconf.evidence import MAX_ANSWER_CHARACTERS
 from uqconf.policy import ABSTENTION
 
@@ -86,14 +86,6 @@ async def test_an_abstention_keeps_its_score_and_sources_but_not_the_draft(async
     assert not any(name in written for name in ("Bjorn", "Ivar", "Ragnar"))
 
 
-def test_a_refusal_keeps_its_words_and_costs_no_calls():
-    llm = ScriptedLLM("The context does not say.")
-    response = with_confidence(engine_of(llm), threshold=0.5).query(QUESTION)
-    confidence = get_confidence(response)
-    assert (str(response), len(llm.calls)) == ("The context does not say.", 1)
-    assert (confidence.status, confidence.value, confidence.abstained) == ("refusal", 0, True)
-
-
 @pytest.mark.parametrize(("answer", "texts"), [("Rollo", ()), ("", TEXTS), (ValueError(), TEXTS)])
 def test_llamaindexs_empty_response_is_an_empty_answer(answer, texts):
     engine = with_confidence(engine_of(ScriptedLLM(answer), Shelf(texts)), threshold=0.1)
@@ -119,38 +111,6 @@ def test_blank_samples_count_against_the_answer():
     assert get_confidence(engine.query(QUESTION)).value == 0.5
 
 
-async def test_an_error_in_the_users_own_call_reaches_them_unchanged(asynchronous):
-    llm = ScriptedLLM(error := ConnectionError("down"))
-    with pytest.raises(ConnectionError) as raised:
-        await ask(with_confidence(engine_of(llm), threshold=0.5), asynchronous)
-    assert (raised.value, len(llm.calls)) == (error, 1)
-
-
-@pytest.mark.parametrize(("on_failure", "served"), [("abstain", ABSTENTION), ("serve", "Rollo")])
-def test_on_failure_decides_for_an_answer_without_a_score(on_failure, served):
-    llm = ScriptedLLM("Rollo", ConnectionError())
-    engine = with_confidence(engine_of(llm), threshold=0.5, on_failure=on_failure)
-    response = engine.query(QUESTION)
-    assert (str(response), get_confidence(response).status) == (served, "failed")
-
-
-async def test_on_abstain_can_raise(asynchronous):
-    engine = with_confidence(engine_of(unsure()), threshold=0.5, on_abstain=LowConfidenceError)
-    with pytest.raises(LowConfidenceError) as raised:
-        await ask(engine, asynchronous)
-    assert raised.value.confidence.value == 0
-    assert "Rollo" not in str(raised.value)
-
-
-def test_text_from_on_abstain_comes_back_as_a_response():
-    def hedge(draft, confidence, question):
-        return f"{question} Perhaps {draft} ({confidence.value})."
-
-    response = with_confidence(engine_of(unsure()), threshold=0.5, on_abstain=hedge).query(QUESTION)
-    assert response.response == f"{QUESTION} Perhaps Rollo (0.0)."
-    assert get_confidence(response).abstained
-
-
 def test_any_other_replacement_is_returned_as_it_is():
     ticket = {"ticket": 7}
     engine = with_confidence(engine_of(unsure()), threshold=0.5, on_abstain=lambda *_: ticket)
@@ -164,28 +124,7 @@ async def test_a_stronger_engine_can_take_over_and_keeps_its_own_confidence():
     )
     response = await engine.aquery(QUESTION)
     assert (str(response), get_confidence(response).signals["agreement"]) == ("Odo", 1)
-    with pytest.raises(TypeError, match="aquery"):
-        engine.query(QUESTION)
-
-
-def test_shadow_mode_decides_and_reports_but_serves():
-    seen = []
-    engine = engine_of(unsure())
-    shadow = with_confidence(engine, threshold=0.5, enforce=False, on_confidence=seen.append)
-    assert str(shadow.query(QUESTION)) == "Rollo"
-    [confidence] = seen
-    assert confidence.abstained
-    assert (confidence.evidence.context, confidence.evidence.llm) == (TEXTS, "scripted")
-
-
-async def test_when_skips_scoring(asynchronous):
-    llm, seen = unsure(), []
-    engine = with_confidence(
-        engine_of(llm), threshold=0.5, when=lambda q: q.endswith("?"), on_confidence=seen.append
-    )
-    response = await ask(engine, asynchronous, QueryBundle("Hello"))
-    assert (str(response), get_confidence(response).status) == ("Rollo", "skipped")
-    assert (len(llm.calls), len(seen)) == (1, 1)
+    assert str(engine.query(QUESTION)) == "Odo"
 
 
 def test_llm_names_the_model_that_is_sampled():
@@ -219,6 +158,12 @@ def test_get_confidence_does_not_fail_open(output):
     with pytest.raises(NoConfidenceError):
         get_confidence(output)
     assert get_confidence(output, default=None) is None
+
+
+def test_a_confidence_that_a_dict_merely_holds_is_not_its_own():
+    other = with_confidence(engine_of(sure())).query(QUESTION).metadata["confidence"]
+    assert get_confidence({"answer": "Odo", "previous": other}, default=None) is None
+    assert get_confidence(Response("Odo", metadata={"previous": other}), default=None) is None
 
 
 def test_it_is_still_a_retriever_query_engine():

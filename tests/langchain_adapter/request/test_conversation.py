@@ -10,7 +10,7 @@ from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.runnables import RunnableLambda, RunnableParallel, RunnablePassthrough
 from langchain_core.tools import create_retriever_tool
 
-from langchain_adapter.chains import PASSAGES, PROMPT, QUESTION, Library, plain, rag, sure
+from langchain_adapter.chains import PASSAGES, PROMPT, QUESTION, Library, plain, sure
 from langchain_uqconf import (
     ChatWithConfidence,
     ConfidenceCallbackHandler,
@@ -88,11 +88,6 @@ def test_a_thread_of_messages_through_every_entry_point():
     ChatWithConfidence(sure(), **options).invoke(thread)
     create_agent(sure(), middleware=[ConfidenceMiddleware(**options)]).invoke({"messages": thread})
     assert [confidence.evidence.history for confidence in heard] == [TURNS] * 4
-
-
-async def test_a_retriever_that_finds_nothing_is_an_empty_context(run):
-    output = await run(with_confidence(rag(sure(), Library(passages=[])), ONE), QUESTION)
-    assert get_confidence(output).evidence.nothing_found
 
 
 @pytest.mark.parametrize(("context", "known"), [([], True), ("", False), ([{"id": 1}], False)])

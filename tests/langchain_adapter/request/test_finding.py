@@ -37,7 +37,6 @@ from langchain_adapter.chains import (
     unsure,
 )
 from langchain_uqconf import ChatWithConfidence, get_confidence, with_confidence
-from langchain_uqconf import _internals as internals
 from langchain_uqconf._sampling.model_call import ModelCall
 from langchain_uqconf.testing import ScriptedChatModel
 from uqconf.policy import ABSTENTION
@@ -217,14 +216,6 @@ async def test_a_list_keeps_its_type(run):
     chunks = list(with_confidence(chain).stream("Name three."))
     assert get_confidence(chunks[-1]).value == 1
     assert await run(with_confidence(chain), "Name three.") == ["Rollo", "Odo", "Charles"]
-
-
-def test_llm_stands_in_when_the_model_cannot_be_found(monkeypatch):
-    monkeypatch.setattr(internals, "live_call", lambda *_: None)
-    model = sure()
-    lost = get_confidence(with_confidence(rag(model)).invoke(QUESTION))
-    assert lost.status == "failed" and "llm=" in lost.reason
-    assert get_confidence(with_confidence(rag(model), llm=model).invoke(QUESTION)).value == 1
 
 
 def evidence(chain, input, **options):

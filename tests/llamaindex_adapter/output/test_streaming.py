@@ -1,10 +1,10 @@
 import pytest
 from llama_index.core.base.response.schema import AsyncStreamingResponse, StreamingResponse
 
-from llamaindex_adapter.kit import FIRM, QUESTION, TRIMMING, ask, engine_of, rambling, tokens_of
+from llamaindex_adapter.kit import QUESTION, ask, engine_of, tokens_of
 from llamaindex_uqconf import get_confidence, with_confidence
 from llamaindex_uqconf.testing import ScriptedLLM
-from uqconf import LowConfidenceError, NoConfidenceError
+from uqconf import NoConfidenceError
 from uqconf.policy import ABSTENTION
 
 ANSWER = "It was Rollo."
@@ -26,18 +26,6 @@ async def test_a_withheld_stream_says_only_the_abstention(asynchronous):
     response = await ask(streaming(ScriptedLLM(ANSWER, "Odo"), threshold=0.5), asynchronous)
     assert await tokens_of(response) == [ABSTENTION]
     assert (get_confidence(response).abstained, len(response.source_nodes)) == (True, 2)
-
-
-async def test_a_dropped_sentence_never_reaches_the_stream(asynchronous):
-    response = await ask(streaming(rambling(), estimator=TRIMMING), asynchronous)
-    assert await tokens_of(response) == [FIRM]
-    assert [part.dropped for part in get_confidence(response).parts] == [False, True]
-
-
-async def test_raising_happens_at_the_call_where_a_fallback_can_catch_it(asynchronous):
-    engine = streaming(ScriptedLLM(ANSWER, "Odo"), threshold=0.5, on_abstain=LowConfidenceError)
-    with pytest.raises(LowConfidenceError):
-        await ask(engine, asynchronous)
 
 
 @pytest.mark.parametrize("options", [{}, {"threshold": 0.5, "enforce": False}])

@@ -14,6 +14,7 @@ from llamaindex_uqconf._sampling.sampler import Sampler
 from llamaindex_uqconf._sampling.tuning import tuned
 from support.providers import Answer
 from uqconf import Estimator, NoLogprobsError, Prompt, Request
+from uqconf.adapters.flow import Unscorable
 from uqconf.signals.base import Signal
 
 each_provider = pytest.mark.parametrize("provider", PROVIDERS)
@@ -98,6 +99,20 @@ def test_a_reasoning_model_gets_no_sampling_settings(server):
     body = server.requests[0].body
     assert (body["temperature"], {"top_p", "max_completion_tokens"} & body.keys()) == (1, set())
     assert reply.note == "this model has a fixed temperature"
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{"built_in_tools": [{"type": "mcp"}]}, {"additional_kwargs": {"conversation": "conv_1"}}],
+)
+def test_what_the_provider_would_do_again_is_not_sampled(fields):
+    with pytest.raises(Unscorable, match="every sample"):
+        draw(OpenAIResponses(model="gpt-4o", api_key=KEY, **fields))
+
+
+@each_provider
+def test_no_temperature_does_not_leave_a_model_at_0(provider, server):
+    assert draw(client(provider, server)).temperature == server.requests[0].temperature == 1
 
 
 def test_a_sample_does_not_continue_the_servers_conversation():
