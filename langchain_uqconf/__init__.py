@@ -3,6 +3,7 @@
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+from uqconf._moved import moved
 from uqconf.errors import require
 
 require("langchain", "langchain_core")
@@ -27,7 +28,7 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     if name != "ConfidenceMiddleware":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return moved(__name__, name)
     if find_spec("langchain") is None:
         raise ImportError("ConfidenceMiddleware is for create_agent. Run: pip install langchain")
     from langchain_uqconf.middleware import ConfidenceMiddleware

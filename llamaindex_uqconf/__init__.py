@@ -1,5 +1,8 @@
 """Confidence and abstention for LlamaIndex query engines and chat engines."""
 
+from typing import TYPE_CHECKING
+
+from uqconf._moved import moved
 from uqconf.errors import require
 
 require("llamaindex", "llama_index")
@@ -17,3 +20,8 @@ __all__ = [
     "get_confidence",
     "with_confidence",
 ]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        return moved(__name__, name)

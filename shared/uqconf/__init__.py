@@ -59,5 +59,5 @@ _LAZY = {
 
 def __getattr__(name: str) -> Any:
     if name not in _LAZY:
-        raise AttributeError(f"module 'uqconf' has no attribute {name!r}")
+        return _moved.moved(__name__, name)
     return getattr(import_module(f"uqconf.{_LAZY[name]}"), name)

@@ -31,6 +31,13 @@ MOVED = {
 """Each old path, and the module that it now names."""
 
 
+def moved(package: str, name: str) -> ModuleType:
+    """For a package's `__getattr__`: a module that was once its attribute without an import."""
+    if f"{package}.{name}" not in MOVED:
+        raise AttributeError(f"module {package!r} has no attribute {name!r}")
+    return import_module(f"{package}.{name}")
+
+
 class _Redirect(MetaPathFinder, Loader):
     def find_spec(self, fullname: str, *_: object, **__: object) -> ModuleSpec | None:
         return ModuleSpec(fullname, self) if fullname in MOVED else None
@@ -40,4 +47,5 @@ class _Redirect(MetaPathFinder, Loader):
         sys.modules[module.__name__] = import_module(MOVED[module.__name__])
 
 
-sys.meta_path.append(_Redirect())
+# First, or a module of a package that has moved would be loaded again under its old name.
+sys.meta_path.insert(0, _Redirect())
