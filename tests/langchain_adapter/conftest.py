@@ -1,5 +1,6 @@
 import pytest
 
+from support.plumbing import lexical_by_default as lexical_by_default
 from support.providers import ProviderServer
 
 # LangChain's standard tests that do not apply: they time the model, download media, or cover

@@ -1,5 +1,6 @@
 import pytest
 
+from support.plumbing import lexical_by_default as lexical_by_default
 from support.providers import ProviderServer
 
 
