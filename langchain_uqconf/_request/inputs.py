@@ -11,9 +11,9 @@ from langchain_core.documents import Document
 from langchain_core.messages import BaseMessage, HumanMessage, convert_to_messages
 from langchain_core.prompt_values import PromptValue
 
-from langchain_uqconf._sampling.model_call import ModelCall
+from langchain_uqconf._sampling.model_call import ModelCall, turns_of
 from uqconf.history import Message, as_history
-from uqconf.prompt import as_passages, is_known
+from uqconf.prompt import Prompt, as_passages, is_known
 
 Locator = str | Callable[[Any], Any]
 """A key of the input, or a function of it."""
@@ -68,12 +68,12 @@ def history_of(
             if turns := _turns(value, question):
                 return turns
     thread = input.get("messages") if isinstance(input, Mapping) else input
-    return list(ModelCall(None, messages_in(thread)).prompt("", None).history) or None
+    return list(Prompt.locate(turns_of(messages_in(thread))).history) or None
 
 
 def _under(variables: Any, keys: Iterable[str]) -> list[Any]:
     values = map(variables.get, keys) if isinstance(variables, Mapping) else ()
-    return [value for value in values if isinstance(value, str | list)]
+    return [value for value in values if isinstance(value, str | list | tuple)]
 
 
 def _turns(value: Any, question: str) -> list[Message]:
@@ -94,11 +94,7 @@ def _spoken(item: Any) -> list[Any]:
         return [item]
     if isinstance(item, tuple | list) and len(item) == 2 and not messages_in([item]):
         return [("user", item[0]), ("assistant", item[1])]  # ConversationalRetrievalChain's form.
-    return (
-        [*ModelCall(None, found).prompt("", None).messages]
-        if (found := messages_in([item]))
-        else [item]
-    )
+    return turns_of(found) if (found := messages_in([item])) else [item]
 
 
 def _locate(input: Any, locator: Locator, option: str) -> Any:

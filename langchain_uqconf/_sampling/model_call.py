@@ -49,17 +49,10 @@ class ModelCall:
         if isinstance(self.input, str):
             return Prompt.locate(self.input, question=question, context=context, history=history)
         turn = _turn_start(self.input)
-        blocks = [
-            (index, Message(_role(message), text))
-            for index, message in enumerate(self.input)
-            for _, text in _text_blocks(message)
-        ]
-        searched = [
-            (block.role, "" if block.role == "tool" and index < turn else block.text)
-            for index, block in blocks
-        ]
+        earlier, current = turns_of(self.input[:turn]), turns_of(self.input[turn:])
+        searched = [*((role, "" if role == "tool" else text) for role, text in earlier), *current]
         located = Prompt.locate(searched, question=question, context=context, history=history)
-        return replace(located, messages=tuple(block for _, block in blocks))
+        return replace(located, messages=(*earlier, *current))
 
     def rewritten(self, prompt: Prompt) -> ModelInput:
         """Return the call's input with the prompt's texts. All else is passed on as it is."""
@@ -106,6 +99,11 @@ def tool_value(message: AIMessage, structured: bool = False) -> Any:
         name: json.loads(calls[0]) if len(calls) == 1 else [json.loads(c) for c in sorted(calls)]
         for name, calls in by_tool.items()
     }
+
+
+def turns_of(messages: Sequence[BaseMessage]) -> list[Message]:
+    """Each block of text in the messages, with its speaker."""
+    return [Message(_role(m), text) for m in messages for _, text in _text_blocks(m)]
 
 
 def _turn_start(messages: Sequence[BaseMessage]) -> int:

@@ -34,6 +34,7 @@ def evidence(chain, input, **options):
     "history",
     [
         MESSAGES,
+        tuple(MESSAGES),
         [*MESSAGES, HumanMessage(QUESTION)],
         [("human", TURNS[0][1]), ("ai", TURNS[1][1])],
         [{"role": role, "content": text} for role, text in TURNS],
