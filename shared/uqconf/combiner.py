@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from uqconf.component import Component
@@ -47,3 +47,18 @@ class Mean(Combiner):
                 total += weight * value
                 weights += weight
         return factor * total / weights if weights else None
+
+
+@dataclass(frozen=True)
+class ClaimMean(Mean):
+    """`Mean`, less `agreement` and `support` where there is a `claims` signal to stand for both."""
+
+    name = "claim-mean"
+
+    def combine(self, signals: Mapping[str, float | None]) -> float | None:
+        covered = self.covered(signals)
+        return super().combine({key: v for key, v in signals.items() if key not in covered})
+
+    def covered(self, keys: Collection[str]) -> set[str]:
+        """The signals among these that it leaves out."""
+        return {"agreement", "support"} - self.weights.keys() if "claims" in keys else set()

@@ -12,9 +12,12 @@ from uqconf.evidence import Evidence
 
 Status = Literal["scored", "no-claim", "refusal", "empty", "failed", "skipped"]
 _STATUSES = get_args(Status)
+_LONGEST_CLAIM = 300
 
 AGREES_FROM = 0.5
 """A sample at least this similar to the answer is described as agreeing with it."""
+WEAK_BELOW = 0.6
+"""A claim below this value is described as weak. The shipped weights are set to this threshold."""
 
 
 @dataclass(frozen=True)
@@ -105,19 +108,29 @@ class Confidence:
         object.__setattr__(self, "signals", _Signals(self.signals))
 
     def explain(self) -> str:
-        """Say what disagreed, and with what. Unlike `reason`, this may quote the model."""
+        """Name the weakest claim, and what disagreed. Unlike `reason`, this quotes the model."""
+        claims = [part for part in self.parts if part.reason]
+        lead, subject = self.reason, self.answer
+        # A lone claim that met only samples is the answer itself, which is quoted below.
+        checked = len(claims) > 1 or (claims and self.signals.get("support") is not None)
+        if checked and self.answer is not None:
+            weakest = min(claims, key=lambda part: part.value)
+            subject = self.answer[weakest.start : weakest.end]
+            claim = _quote(subject, _LONGEST_CLAIM)
+            lead = f"Weakest claim: {claim} ({weakest.value:.2f}, {weakest.reason}). {lead}"
         others = Counter(
             sample.text.strip()
             for sample in self.samples
             if sample.agreement is not None and sample.agreement < AGREES_FROM
         )
-        if not others or self.answer is None:
-            return self.reason
+        # The start of a long sample would not show where it differs.
+        if not others or subject is None or len(claims) > 1:
+            return lead
         quoted = " and ".join(
             _quote(text) + (f" ({count} times)" if count > 1 else "")
             for text, count in others.most_common(2)
         )
-        return f"{self.reason} Against {_quote(self.answer)}, the model also said {quoted}."
+        return f"{lead} Against {_quote(subject)}, the model also said {quoted}."
 
     def to_dict(self, *, samples: bool = False, answer: bool = False) -> dict[str, Any]:
         """Return plain JSON. The samples and the answer are left out unless asked for."""
@@ -146,7 +159,7 @@ def _known(kind: Any, data: Mapping[str, Any]) -> dict[str, Any]:
     return {f.name: data[f.name] for f in fields(kind) if f.name in data}
 
 
-def _quote(text: str) -> str:
+def _quote(text: str, width: int = 80) -> str:
     if not text.strip():
         return "nothing"
-    return f'"{textwrap.shorten(text[:400], 80, placeholder="…").lstrip("…") or text[:80]}"'
+    return f'"{textwrap.shorten(text[:400], width, placeholder="…").lstrip("…") or text[:width]}"'

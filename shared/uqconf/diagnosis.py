@@ -88,7 +88,8 @@ def doctor(
     """
     given = choose_estimator(estimator)
     # Samples are not drawn for a refusal, and here even the wording of one may show variety.
-    tester = Estimator(
+    tester = Estimator.preset(
+        "lexical",
         samples=_SAMPLES,
         temperature=given.temperature,
         timeout=given.timeout,

@@ -13,7 +13,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from uqconf import presets
-from uqconf.combiner import Combiner, Mean
+from uqconf.combiner import ClaimMean, Combiner
 from uqconf.confidence import Confidence
 from uqconf.draw import AsyncScoring, Scoring
 from uqconf.evidence import MAX_SAMPLES, Evidence, Reply, Request
@@ -21,7 +21,7 @@ from uqconf.history import History
 from uqconf.llms.base import Model, as_llm
 from uqconf.probes.base import Probe
 from uqconf.prompt import Prompt
-from uqconf.scoring import measure, stamp
+from uqconf.scoring import measure, reads_claims, stamp
 from uqconf.signals.base import Signal
 from uqconf.signals.sentences import SentenceAgreement
 from uqconf.stopping import Stopping
@@ -37,10 +37,11 @@ class Estimator:
     """How to draw samples and turn them into a confidence. `Estimator()` is the default preset.
 
     Attributes:
-        samples: how many samples to draw, shared among the probes in turn.
+        samples: how many samples to draw, shared among the probes in turn. With 0 there is
+            no extra call, and only the context is checked.
         temperature: the samples' temperature. None leaves the model's own.
         threshold: abstain below this value. None never abstains.
-        drop_below: with the long-form preset, leave out the sentences below this value.
+        drop_below: leave out the claims below this value.
         early_stop: with a threshold, draw in rounds and stop once the decision is clear.
         is_refusal: `fn(text)`, in place of the built-in recognition of refusals.
         max_concurrency: the most calls in flight. Estimators with the same number share it.
@@ -63,20 +64,18 @@ class Estimator:
     probes: tuple[Probe, ...] = presets.DEFAULT_PROBES
     per_probe: bool = False
     signals: tuple[Signal, ...] = presets.DEFAULT_SIGNALS
-    combiner: Combiner = field(default_factory=lambda: Mean(discounts=presets.DISCOUNTS))
+    combiner: Combiner = field(default_factory=lambda: ClaimMean(discounts=presets.DISCOUNTS))
     seed: int = 0
     calibration: Calibration | None = None
 
     def __post_init__(self) -> None:
-        self._number("samples", int, f"a whole number from 1 to {MAX_SAMPLES}", 1, MAX_SAMPLES)
+        self._number("samples", int, f"a whole number from 0 to {MAX_SAMPLES}", 0, MAX_SAMPLES)
         self._number("max_concurrency", int, "a whole number from 1", 1, math.inf)
         self._number("timeout", float, "a positive number of seconds", 1e-9, 1e6)
         if self.threshold is not None:
             self._number("threshold", float, "a number from 0 to 1", 0, 1)
         if self.drop_below is not None:
             self._number("drop_below", float, "a number from 0 to 1", 0, 1)
-            if not any(isinstance(signal, SentenceAgreement) for signal in self.signals):
-                raise ValueError('drop_below needs sentences: use the preset "long-form".')
         if self.temperature is not None:
             self._number("temperature", float, "above 0, or samples would not vary", 1e-9, 100)
         if self.is_refusal is not None and not callable(self.is_refusal):
@@ -95,6 +94,13 @@ class Estimator:
         key, count = Counter(signal.key for signal in self.signals).most_common(1)[0]
         if count > 1:
             raise ValueError(f"Two signals are named {key!r}. Give one of them a label=.")
+        if not reads_claims(self):
+            presets_named = 'use the preset "default" or "semantic"'
+            if not self.samples:
+                raise ValueError(f"These signals need samples. For samples=0, {presets_named}.")
+            by_sentence = any(isinstance(signal, SentenceAgreement) for signal in self.signals)
+            if self.drop_below is not None and not by_sentence:
+                raise ValueError(f'drop_below needs claims: {presets_named}, or "long-form".')
 
     def _number(self, name: str, kind: type, expected: str, low: float, high: float) -> None:
         value = getattr(self, name)

@@ -13,10 +13,9 @@ from uqconf.confidence import Confidence
 from uqconf.evidence import Evidence, Reply, Request
 from uqconf.probes.base import NotApplicable, Probe
 from uqconf.prompt import Prompt
-from uqconf.scoring import measure
+from uqconf.scoring import case_of, measure
 from uqconf.signals.base import SimilarityCache
 from uqconf.stopping import FIRST_ROUND, LATER_ROUNDS, Stopping
-from uqconf.text.v1.reading import read
 
 if TYPE_CHECKING:
     from uqconf.estimator import Estimator
@@ -55,16 +54,16 @@ class Plan:
             self.evidence, answer=answer.text, value=answer.value, logprobs=answer.logprobs
         )
         self.evidence.check_size()
-        question = self._prompt.question
-        self._answer = read(answer.text, answer.value, question, self._estimator.is_refusal)
-        return self._answer.answers
+        case = case_of(self._estimator, self.evidence, self._cache)
+        self._answer = case.answer
+        return case.status == "scored"
 
     def checks(self) -> list[Request]:
         """Return the calls that the signals ask for, which need the answer."""
         return [
             request
             for signal in self._estimator.signals
-            for request in signal.checks(self._prompt, self._answer.text)
+            for request in signal.checks(self._prompt, self._answer)
         ]
 
     def receive(self, replies: Sequence[Reply]) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from uqconf.calls import describe, logger
+from uqconf.claims.editing import without
 from uqconf.confidence import Confidence
 from uqconf.errors import LowConfidenceError
 from uqconf.estimator import Estimator
@@ -123,9 +124,6 @@ class Policy:
 
 
 def _kept(confidence: Confidence) -> str:
-    """The answer's sentences that were not dropped, each with the white space after it."""
-    text = confidence.answer or ""
-    starts = [part.start for part in confidence.parts]
-    ends = [*starts[1:], confidence.parts[-1].end]
-    spans = zip(confidence.parts, starts, ends, strict=True)
-    return "".join(text[start:end] for part, start, end in spans if not part.dropped).strip()
+    """The answer without the claims that were dropped."""
+    spans = [(part.start or 0, part.end or 0) for part in confidence.parts if part.dropped]
+    return without(confidence.answer or "", spans)

@@ -4,25 +4,41 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from uqconf import probes, signals, similarity
-from uqconf.combiner import Mean
+from uqconf.combiner import ClaimMean, Mean
 from uqconf.probes.entities import SPACY_MODEL
 from uqconf.signals.agreement import MeanName
 from uqconf.similarity.embedding import EMBEDDING_MODEL
-from uqconf.similarity.entailment import NLI_MODEL
+from uqconf.similarity.entailment import NLI_MODEL, fastest_precision
 from uqconf.similarity.sql import Executor
 
 Settings = dict[str, Any]
 
+CLAIMS_NLI_MODEL = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+
+
+def _by_claims(
+    entailment: similarity.Entailment | None, short: similarity.Similarity
+) -> tuple[signals.Signal, ...]:
+    kinds = (signals.Claims, signals.ClaimAgreement, signals.ClaimSupport)
+    return (*(kind(entailment, short) for kind in kinds), signals.Relevance(longest=200))
+
+
 DEFAULT_PROBES = (probes.Resample(),)
-DEFAULT_SIGNALS = (signals.Agreement(), signals.Support(), signals.Relevance())
+DEFAULT_SIGNALS = _by_claims(None, similarity.Lexical())
 DISCOUNTS = {"support": 0.6, "relevance": 0.2}
 
 
 def _default() -> Settings:
-    return {"signals": DEFAULT_SIGNALS, "combiner": Mean(discounts=DISCOUNTS)}
+    return {"signals": DEFAULT_SIGNALS, "combiner": ClaimMean(discounts=DISCOUNTS)}
+
+
+def _lexical() -> Settings:
+    whole = (signals.Agreement(), signals.Support(), signals.Relevance())
+    return {"signals": whole, "combiner": Mean(discounts=DISCOUNTS)}
 
 
 def _rag() -> Settings:
@@ -31,18 +47,14 @@ def _rag() -> Settings:
 
 
 def _semantic(
-    nli_model: str = NLI_MODEL, embedding_model: str = EMBEDDING_MODEL, device: str = "cpu"
+    nli_model: str = CLAIMS_NLI_MODEL,
+    embedding_model: str = EMBEDDING_MODEL,
+    device: str = "cpu",
+    precision: str | None = None,
 ) -> Settings:
-    entailment = similarity.Entailment(nli_model, device)
+    entailment = similarity.Entailment(nli_model, device, precision or fastest_precision(device))
     semantic = similarity.Semantic(entailment, similarity.Embedding(embedding_model, device))
-    return {
-        "signals": (
-            signals.Agreement(semantic),
-            signals.EntailedSupport(entailment),
-            signals.Relevance(),
-        ),
-        "combiner": Mean(discounts=DISCOUNTS),
-    }
+    return {**_default(), "signals": _by_claims(entailment, semantic)}
 
 
 def _sim_any(mean: MeanName = "geometric") -> Settings:
@@ -113,7 +125,7 @@ def _long_form(nli_model: str | None = None, device: str = "cpu") -> Settings:
 
 PRESETS: dict[str, Callable[..., Settings]] = {
     "default": _default,
-    "lexical": _default,
+    "lexical": _lexical,
     "rag": _rag,
     "semantic": _semantic,
     "sim-any": _sim_any,
@@ -136,5 +148,7 @@ def settings(name: str, options: Mapping[str, Any]) -> Settings:
         result["signals"] = (*result["signals"], signals.SelfCheck())
         combiner = result["combiner"]
         if isinstance(combiner, Mean):
-            result["combiner"] = Mean(combiner.weights, {**combiner.discounts, "self-check": 0.5})
+            result["combiner"] = replace(
+                combiner, discounts={**combiner.discounts, "self-check": 0.5}
+            )
     return result

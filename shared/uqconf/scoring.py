@@ -15,7 +15,21 @@ from uqconf.signals.base import Case, Reading, SimilarityCache, unit
 if TYPE_CHECKING:
     from uqconf.estimator import Estimator
 
-_REASONS = {"refusal": "The model declined to answer.", "empty": "The answer is empty."}
+_UNSCORED = {
+    "refusal": (0.0, "The model declined to answer."),
+    "empty": (0.0, "The answer is empty."),
+    "no-claim": (1.0, "The reply asserts nothing, so there is nothing to check."),
+}
+
+
+def case_of(estimator: Estimator, evidence: Evidence, cache: SimilarityCache | None = None) -> Case:
+    """Read the evidence as this estimator's signals need it."""
+    by_claims = reads_claims(estimator)
+    return Case(evidence, estimator.is_refusal, estimator.fields, cache, by_claims)
+
+
+def reads_claims(estimator: Estimator) -> bool:
+    return any(signal.reads_claims for signal in estimator.signals)
 
 
 def measure(
@@ -23,12 +37,14 @@ def measure(
 ) -> Confidence:
     """Score the evidence. The result is not yet marked as calibrated or not: see `stamp`."""
     evidence.check_size()
-    case = Case(evidence, estimator.is_refusal, estimator.fields, cache)
-    status = case.generations[0].status
-    if status != "scored":
-        return conclude(estimator, evidence, 0.0, status, _REASONS[status])
+    case = case_of(estimator, evidence, cache)
+    if (status := case.status) != "scored":
+        return conclude(estimator, evidence, _UNSCORED[status][0], status, _UNSCORED[status][1])
     usable, drawn = len(case.replies), len(evidence.samples)
-    if usable * 2 <= drawn or not drawn:
+    by_context = (
+        not (drawn or evidence.skipped) and evidence.has_context and reads_claims(estimator)
+    )
+    if usable * 2 <= drawn and not by_context:
         return conclude(estimator, evidence, None, "failed", _too_few(evidence, usable))
 
     readings: dict[str, Reading] = {}
@@ -82,7 +98,7 @@ def conclude(
     if floor is not None:
         parts = tuple(replace(p, dropped=p.start is not None and p.value < floor) for p in parts)
     if status != "scored" or value is None:
-        abstained = estimator.guards
+        abstained = estimator.guards and status != "no-claim"
     else:
         abstained = value < (threshold or 0) or (bool(parts) and all(p.dropped for p in parts))
     return Confidence(
@@ -122,7 +138,8 @@ def stamp(estimator: Estimator, confidence: Confidence, *, live: bool = False) -
 
 def _too_few(evidence: Evidence, usable: int) -> str:
     if not evidence.samples:
-        return f"There are no samples{''.join(f'; {s}' for s in _skips(evidence))}."
+        lacking = "no samples" if evidence.has_context else "no samples and no context"
+        return f"There are {lacking}{''.join(f'; {s}' for s in _skips(evidence))}."
     cause = next(reply.error for reply in evidence.samples if reply.error)
     return f"Only {usable} of {len(evidence.samples)} samples came back ({cause})."
 
@@ -137,6 +154,8 @@ def _reason(
     if agreements:
         agreeing = sum(value >= AGREES_FROM for value in agreements.values())
         lead = f"{agreeing} of {len(agreements)} samples agree with the answer"
+    elif not usable:
+        lead = "Scored by the context alone"
     else:
         lead = f"Scored from {usable} samples"
     failed = len(evidence.samples) - usable

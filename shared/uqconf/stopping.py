@@ -57,7 +57,7 @@ class Stopping:
         """Whether the first `drawn` samples decide the matter."""
         left = self._budget - drawn
         now = self.confidence(drawn)
-        if left <= 0 or now.status in ("refusal", "empty"):
+        if left <= 0 or now.status in ("refusal", "empty", "no-claim"):
             return True
         if now.value is None:
             return False

@@ -166,7 +166,8 @@ def test_a_chain_is_imported_from_the_current_folder(run, spec, request):
 
 
 def test_ask_shows_the_answer_and_what_disagreed(run, server):
-    code, out, _ = run("ask", "Who?", "--llm", "openai:m", "--context", "Rollo beat Odo.")
+    options = ("--llm", "openai:m", "--preset", "lexical")
+    code, out, _ = run("ask", "Who?", *options, "--context", "Rollo beat Odo.")
     assert (code, out.splitlines()[:3]) == (0, ["Rollo", "", "Confidence: 0.20 (not calibrated)"])
     assert '"Odo" (4 times)' in out
     assert "Rollo beat Odo." in server.requests[0].prompt

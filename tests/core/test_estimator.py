@@ -88,14 +88,15 @@ def test_a_preset_pickles_and_survives_a_profile(preset, tmp_path):
 @pytest.mark.parametrize(
     "options",
     [
-        {"samples": 0},
+        {"samples": -1},
         {"samples": 2.5},
         {"threshold": 60},
         {"threshold": float("nan")},
         {"threshold": "0.6"},
         {"temperature": 0},
         {"timeout": -1},
-        {"drop_below": 0.5},
+        {"drop_below": 0.5, "signals": [Agreement()]},
+        {"samples": 0, "signals": [Agreement()]},
     ],
 )
 def test_a_bad_setting_is_named(options):

@@ -11,7 +11,7 @@ from importlib import import_module
 from typing import Any
 
 from uqconf.calibration.logistic import Logistic
-from uqconf.combiner import Combiner, Mean
+from uqconf.combiner import ClaimMean, Combiner, Mean
 from uqconf.component import Component
 from uqconf.probes.base import Probe
 from uqconf.signals.base import Signal
@@ -144,7 +144,7 @@ def _built_in() -> dict[tuple[str, str, int], type[Component]]:
     # Earlier versions are not exported, but stored profiles still name them.
     superseded = [ConclusionV1]
     exported = [getattr(package, name) for package in packages for name in package.__all__]
-    found = [Mean, Logistic, *superseded, *exported]
+    found = [Mean, ClaimMean, Logistic, *superseded, *exported]
     classes = (part for part in found if isinstance(part, type) and dataclasses.is_dataclass(part))
     parts: list[Any] = [part for part in classes if issubclass(part, Component)]
     return {(_kind(part), part.name, part.version): part for part in parts}

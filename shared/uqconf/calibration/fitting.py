@@ -15,6 +15,7 @@ from uqconf.calibration.logistic import Logistic
 from uqconf.calibration.regression import regress, rescale
 from uqconf.calibration.serving import Replayer
 from uqconf.calibration.stamp import Calibration, digests, stopping_rule
+from uqconf.combiner import ClaimMean
 from uqconf.estimator import Estimator
 from uqconf.evaluation import metrics
 from uqconf.evaluation.interval import Interval
@@ -189,7 +190,9 @@ def _metrics(values: metrics.Floats, rows: Sequence[Row]) -> dict[str, Interval]
 
 
 def _discounts(estimator: Estimator) -> Mapping[str, float]:
-    return getattr(estimator.combiner, "discounts", {})
+    combiner, keys = estimator.combiner, [signal.key for signal in estimator.signals]
+    covered = combiner.covered(keys) if isinstance(combiner, ClaimMean) else ()
+    return {k: v for k, v in getattr(combiner, "discounts", {}).items() if k not in covered}
 
 
 def _check_share(name: str, value: object, example: str) -> None:

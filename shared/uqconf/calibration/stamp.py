@@ -144,7 +144,7 @@ def _other_count(estimator: Estimator, evidence: Evidence, live: bool) -> str | 
         return f"The profile was fitted with {estimator.samples} samples, and here some failed."
     counts = Counter(sample.probe if estimator.per_probe else "" for sample in samples)
     if not estimator.early_stop or estimator.threshold is None:
-        other = next((n for n in counts.values() if n != estimator.samples), None)
+        other = next((n for n in counts.values() or [0] if n != estimator.samples), None)
         if other is None:
             return None
         each = " for each probe" if estimator.per_probe else ""

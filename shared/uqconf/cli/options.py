@@ -28,7 +28,10 @@ Encoding = Annotated[
 Sheet = Annotated[str | None, typer.Option("--sheet", help="The workbook's sheet to read.")]
 Preset = Annotated[str | None, typer.Option("--preset", help="A named estimator.")]
 Profile = Annotated[Path | None, typer.Option("--profile", help="A profile from `uqconf fit`.")]
-Samples = Annotated[int | None, typer.Option("--samples", min=1, help="Samples for each answer.")]
+Samples = Annotated[
+    int | None,
+    typer.Option("--samples", min=0, help="Samples for each answer; 0 checks the context alone."),
+]
 Threshold = Annotated[
     float | None, typer.Option("--threshold", min=0, max=1, help="Abstain below this confidence.")
 ]

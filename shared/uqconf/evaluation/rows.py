@@ -21,7 +21,7 @@ from uqconf.evaluation.labels import (
 )
 from uqconf.evidence import Evidence
 from uqconf.records import Record
-from uqconf.scoring import measure
+from uqconf.scoring import measure, reads_claims
 from uqconf.text.v1.reading import read
 
 # Leaving out many rows would change what the rest stand for: after early stopping, the short
@@ -76,6 +76,9 @@ def label_rows(
         notes.append(f"{len(records) - len(usable):,} rows without a label were left out.")
 
     scores = [(record, _score(record, estimator)) for record in usable]
+    if chats := sum(score.status == "no-claim" for _, score in scores):
+        notes.append(f"{chats:,} replies that assert nothing were left out.")
+        scores = [(record, score) for record, score in scores if score.status != "no-claim"]
     short = [r for r, c in scores if c.status == "scored" and _is_short(r.evidence, estimator)]
     if len(short) > _MOST_SHORT_ROWS * len(usable):
         fewest = min(sample_count(r.evidence, estimator) for r in short)
@@ -131,6 +134,8 @@ def labeller_name(labeller: Labeller) -> str:
 def require_both_classes(rows: Sequence[Row], fewest: int) -> None:
     """Explain why the scored rows are not enough, if they are not."""
     counts = Counter(row.correct for row in rows if row.scored)
+    if not rows:
+        raise ValueError("No row has an answer that asserts something.")
     if not counts:
         reason = Counter(row.confidence.reason for row in rows).most_common(1)[0][0]
         raise ValueError(f"None of the {len(rows):,} rows could be scored. {reason}")
@@ -159,9 +164,13 @@ def choose(chosen: Estimator | str, records: Sequence[Record], samples: int | No
 
 
 def usual_samples(records: Sequence[Record], estimator: Estimator) -> int | None:
-    """Return the number of samples that most records have, of those that have any."""
+    """Return the number of samples that most records have, of those that have any.
+
+    It is 0 if none has, and the estimator can score them by their context.
+    """
+    none = 0 if reads_claims(estimator) and any(r.evidence.has_context for r in records) else None
     counts = Counter(sample_count(record.evidence, estimator) for record in records)
-    return next((count for count, _ in counts.most_common() if count), None)
+    return next((count for count, _ in counts.most_common() if count), none)
 
 
 def sample_count(evidence: Evidence, estimator: Estimator) -> int:

@@ -2,6 +2,7 @@
 
 from uqconf.signals.agreement import Agreement
 from uqconf.signals.base import Case, Reading, Signal
+from uqconf.signals.claims import ClaimAgreement, Claims, ClaimSupport
 from uqconf.signals.lexical_similarity import LexicalSimilarity
 from uqconf.signals.query_simplicity import QuerySimplicity
 from uqconf.signals.relevance import Relevance
@@ -16,6 +17,9 @@ from uqconf.signals.token_probability import TokenProbability
 __all__ = [
     "Agreement",
     "Case",
+    "ClaimAgreement",
+    "ClaimSupport",
+    "Claims",
     "Degree",
     "Eccentricity",
     "EigV",

@@ -2,24 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import copy
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+from uqconf.claims.reading import Reader
 from uqconf.component import Component
-from uqconf.confidence import Part
+from uqconf.confidence import Part, Status
 from uqconf.evidence import Evidence, Reply, Request
 from uqconf.prompt import Prompt
 from uqconf.similarity.base import Similarity
 from uqconf.text.v1.reading import Utterance, read
 
-SimilarityCache = dict[tuple[int, str, str], float]
+SimilarityCache = dict[Hashable, Any]
+"""What has been worked out for one answer, and holds whatever its samples are."""
 
 
 class Case:
     """One answer and its usable samples, with similarities computed on first use.
 
-    Generations are numbered: 0 is the answer, and the samples follow in order.
+    Generations are numbered: 0 is the answer, and the samples follow in order. With
+    `reads_claims`, the kinds of reply are told apart by the classifier and not by patterns.
+
+    Attributes:
+        kept: lasts for all the rounds of one answer.
+        shared: lasts for these samples, so that signals can share work.
     """
 
     def __init__(
@@ -28,22 +36,51 @@ class Case:
         is_refusal: Callable[[str], bool] | None = None,
         fields: Sequence[str] = (),
         cache: SimilarityCache | None = None,
+        reads_claims: bool = False,
     ) -> None:
+        self.kept: SimilarityCache = {} if cache is None else cache
+        self.shared: dict[Hashable, Any] = {}
+        self._is_refusal, self._reads_claims = is_refusal, reads_claims
         self.evidence = evidence
         self.question = evidence.question
         self.context = evidence.context
         self.fields = fields
         self.replies = [reply for reply in evidence.samples if reply.error is None]
         self.generations: list[Utterance] = [
-            read(evidence.answer, evidence.value, self.question, is_refusal),
-            *(read(r.text, r.value, self.question, is_refusal) for r in self.replies),
+            self._read(evidence.answer, evidence.value),
+            *(self._read(reply.text, reply.value) for reply in self.replies),
         ]
         if self.value is None:
             # A tool call in place of a text answer is no answer, whatever words it holds.
             self.generations = [
                 g if g.value is None else Utterance("", "empty") for g in self.generations
             ]
-        self._cache: SimilarityCache = {} if cache is None else cache
+
+    def _read(self, text: str, value: Any) -> Utterance:
+        if self._reads_claims:
+            return self.reader.utterance(text, value)
+        return read(text, value, self.question, self._is_refusal)
+
+    @property
+    def reader(self) -> Reader:
+        """The answer's claims, and the context that they are checked against."""
+        if "reader" not in self.kept:
+            self.kept["reader"] = Reader(self.evidence, self._is_refusal, self.fields)
+        found: Reader = self.kept["reader"]
+        return found
+
+    @property
+    def status(self) -> Status:
+        """What kind of reply the answer is."""
+        status = self.generations[0].status
+        chats = status == "scored" and self._reads_claims and self.reader.asserts_nothing
+        return "no-claim" if chats else status
+
+    def saying(self, answer: str) -> Case:
+        """The same case with another text in the answer's place."""
+        other = copy.copy(self)
+        other.generations = [Utterance(answer, "scored"), *self.generations[1:]]
+        return other
 
     @property
     def answer(self) -> str:
@@ -77,12 +114,12 @@ class Case:
                 keys.append((id(similarity), b.text, a.text))
             else:
                 keys.append((id(similarity), a.text, b.text))
-        new = list(dict.fromkeys(k for k in keys if isinstance(k, tuple) and k not in self._cache))
+        new = list(dict.fromkeys(k for k in keys if isinstance(k, tuple) and k not in self.kept))
         if new:
             values = similarity.compare_many([(a, b) for _, a, b in new], self.question)
             for key, value in zip(new, values, strict=True):
-                self._cache[key] = unit(value, similarity.name)
-        return [self._cache[key] if isinstance(key, tuple) else key for key in keys]
+                self.kept[key] = unit(value, similarity.name)
+        return [self.kept[key] if isinstance(key, tuple) else key for key in keys]
 
     def matrix(self, similarity: Similarity, members: Sequence[int]) -> list[list[float]]:
         """The similarities among some generations, row by row."""
@@ -110,6 +147,8 @@ class Signal(Component):
     """Turns evidence into a number from 0 to 1, higher for more confidence."""
 
     needs_logprobs: ClassVar[bool] = False
+    reads_claims: ClassVar[bool] = False
+    """Whether it works claim by claim, and so can do with a context and no samples."""
 
     @property
     def key(self) -> str:

@@ -29,14 +29,17 @@ class Relevance(Signal):
     Words that the context lacks are free, so a reworded question loses nothing. It is 0 if the
     passage lacks a name that is asked about, or if the answer's sentence lacks the question's
     negation or has the opposite of one of its words. None without a context, and for an answer that
-    no sentence holds: one that is reworded, computed, a choice, or a yes or no.
+    no sentence holds: one that is reworded, computed, a choice, or a yes or no. Also
+    None for an answer of more than `longest` characters, which seldom comes from one sentence.
     """
 
     name = "relevance"
     slow = False
+    longest: int | None = None
 
     def measure(self, case: Case) -> Reading | None:
-        if not case.context or not case.question.strip():
+        too_long = self.longest is not None and len(case.answer) > self.longest
+        if too_long or not case.context or not case.question.strip():
             return None
         grounds = grounds_of(case)
         sources = _sources(grounds)

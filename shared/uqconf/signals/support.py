@@ -9,17 +9,16 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from uqconf.signals.base import Case, Reading, Signal
-from uqconf.similarity.entailment import Entailment, Inference, with_question
-from uqconf.text.v1.claim import Claim, asked, claim
+from uqconf.similarity.entailment import Entailment, Inference
+from uqconf.text.v1.claim import asked, claim
 from uqconf.text.v1.grounding import Grounds, Sentence
-from uqconf.text.v1.language import Language
 from uqconf.text.v1.sentences import sentences
+from uqconf.text.v1.statement import statement
 from uqconf.text.v1.structure import ANSWER_FIELDS, is_selected, leaves
 
 _PASSAGES_READ = 2
 _SENTENCES_READ = 2
 _CLAIMS_READ = 6
-_LONGEST_PHRASE = 12
 
 
 @dataclass(frozen=True)
@@ -89,7 +88,7 @@ class EntailedSupport(Support):
                 nearest.setdefault(sentence.passage, []).append(sentence)
         if not nearest:
             return 1.0, None
-        hypothesis, flipped = _statement(text, own, question, grounds.language)
+        hypothesis, flipped = statement(text, own, question, grounds.language)
 
         def judge(premises: list[str]) -> list[Inference]:
             found = self.entailment.infer([(premise, hypothesis) for premise in premises])
@@ -132,22 +131,3 @@ def grounds_of(case: Case) -> Grounds:
         and not isinstance(value, bool | None)
     ]
     return _grounds("\n".join(said) or "-", case.question, tuple(case.context))
-
-
-def _statement(text: str, own: Claim, question: str, language: Language) -> tuple[str, bool]:
-    """Turn an answer into a hypothesis. For a bare "no" it is the question, to be contradicted."""
-    opener, _, rest = question.strip().rstrip("?").partition(" ")
-    if own.stance is not None and not own.content and rest:
-        polar = opener.lower() in language.words("polar_openers")
-        return f"{rest if polar else question.strip('¿? ')}.", not own.stance
-    echoed = len(own.content.keys() - own.novel.keys())
-    phrase = len(own.words) <= _LONGEST_PHRASE and 2 * echoed < len(asked(question, language).keys)
-    phrase = phrase and "copulas" not in own.kinds
-    phrase = phrase and language.words("pronouns").isdisjoint(word.folded for word in own.words)
-    last = (sentences(question) or [""])[-1].rstrip("?")
-    if phrase and (gap := language.pattern("question_words").search(last.lower())):
-        # "Who led them?" and "Rollo" make "Rollo led them", which NLI models read far better.
-        return f"{last[: gap.start()]}{text.rstrip('.')}{last[gap.end() :]}.", False
-    if echoed:
-        return text, False
-    return with_question(text, text, question)[0], False

@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 from uqconf.errors import require
 from uqconf.pretrained import Batched, load_once
 from uqconf.similarity.base import BatchSimilarity
+from uqconf.text.v1.statement import with_question as with_question
 
 NLI_MODEL = "cross-encoder/nli-deberta-v3-small"
 ENTAILED_FROM = 0.5
 
+_PRECISIONS = ("float32", "bfloat16")
 # Below this a pair scores 0, which spares asking the other way round.
 _NEGLIGIBLE = 0.1
-_SHORT_ANSWER_WORDS = 10
-_LONGEST_QUESTION = 300
 # About 230 tokens of English: a premise and a hypothesis of this size fit a 512-token model.
 _WINDOW = 900
 _MOST_WINDOWS = 8
@@ -32,15 +32,19 @@ class Entailment(BatchSimilarity):
     """The lower of the two probabilities that one answer entails the other.
 
     So "in Europe" does not agree with "in Paris". Short answers are read with the question in
-    front of them. The model's labels are read from its `id2label`.
+    front of them. The model's labels are read from its `id2label`. `precision="bfloat16"` is about
+    three times as fast on a processor that has it, and moves a probability by about 0.01.
     """
 
     name = "entailment"
     model: str = NLI_MODEL
     device: str = "cpu"
+    precision: str = "float32"
 
     def __post_init__(self) -> None:
         require("models", "torch", "transformers")
+        if self.precision not in _PRECISIONS:
+            raise ValueError(f"precision is {' or '.join(_PRECISIONS)}; got {self.precision!r}.")
 
     def compare_many(self, pairs: Sequence[tuple[str, str]], question: str = "") -> list[float]:
         posed = [with_question(a, b, question) for a, b in pairs]
@@ -57,22 +61,13 @@ class Entailment(BatchSimilarity):
         premise that shares most words with it, and the worst result counts.
         """
         split = [_windows(premise, hypothesis) for premise, hypothesis in pairs]
-        classify = load_once(_classifier, self.model, self.device)
+        classify = load_once(_classifier, self.model, self.device, self.precision)
         found = iter(classify([pair for own in split for pair in own]))
         results = [[next(found) for _ in own] for own in split]
         return [
             Inference(min(r.entailment for r in own), max(r.contradiction for r in own))
             for own in results
         ]
-
-
-def with_question(a: str, b: str, question: str) -> tuple[str, str]:
-    """Put the question in front of both answers if either is too short to stand alone."""
-    if not question or min(len(a.split()), len(b.split())) > _SHORT_ANSWER_WORDS:
-        return a, b
-    question = question[-_LONGEST_QUESTION:].strip()
-    question += "" if question.endswith(("?", ".", ":", "？")) else "?"
-    return f"{question} {a}", f"{question} {b}"
 
 
 def _windows(premise: str, hypothesis: str) -> list[tuple[str, str]]:
@@ -91,13 +86,25 @@ def _windows(premise: str, hypothesis: str) -> list[tuple[str, str]]:
     return pairs
 
 
-def _classifier(name: str, device: str) -> Batched[tuple[str, str], Inference]:
+def fastest_precision(device: str) -> str:
+    """The quicker of the two precisions on this machine."""
+    require("models", "torch", "transformers")
+    import torch
+
+    # Without these instructions, bfloat16 is emulated, and slower.
+    native = device == "cpu" and any(
+        has for name, has in torch.cpu.get_capabilities().items() if name.endswith("_bf16")
+    )
+    return "bfloat16" if native else "float32"
+
+
+def _classifier(name: str, device: str, precision: str) -> Batched[tuple[str, str], Inference]:
     import torch
     from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-    model = AutoModelForSequenceClassification.from_pretrained(name, dtype="float32")
+    model = AutoModelForSequenceClassification.from_pretrained(name, dtype=precision)
     model = model.to(device).eval()
-    _project_positions_once(model)
+    narrow = _project_positions_once(model)
     tokenizer = AutoTokenizer.from_pretrained(name)
     labels = {label.lower(): index for index, label in model.config.id2label.items()}
     if not {"entailment", "contradiction"} <= labels.keys():
@@ -111,31 +118,40 @@ def _classifier(name: str, device: str) -> Batched[tuple[str, str], Inference]:
         batch = tokenizer(
             premises, hypotheses, padding=True, truncation=True, max_length=512, return_tensors="pt"
         )
+        narrow(batch["input_ids"].shape[1])
         with torch.inference_mode():
-            probabilities = model(**batch.to(device)).logits.softmax(-1)[:, columns]
+            probabilities = model(**batch.to(device)).logits.float().softmax(-1)[:, columns]
         return [Inference(*row) for row in probabilities.tolist()]
 
     return Batched(classify)
 
 
-def _project_positions_once(model: Any) -> None:
+def _project_positions_once(model: Any) -> Callable[[int], None]:
     """Spare DeBERTa projecting its table of positions anew in each layer of every call.
 
     The result never changes, and for a pair of short answers it is most of the work. The model's
-    own switch for separate position projections lets a remembered one take their place.
+    own switch for separate position projections lets a remembered one take their place. The
+    function returned cuts the table to the distances that a batch of some length can hold.
     """
+    import torch
 
-    def once(projection: Callable[[Any], Any]) -> Callable[[Any], Any]:
-        results: list[Any] = []
+    layers = [layer for layer in model.modules() if getattr(layer, "share_att_key", False)]
+    if not layers or not layers[0].relative_attention:
+        return lambda length: None
+    middle = layers[0].pos_ebd_size
 
-        def project(positions: Any) -> Any:
-            if not results:
-                results.append(projection(positions))
-            return results[0]
+    def remembered(layer: Any, projection: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        with torch.inference_mode():
+            table = projection(model.base_model.encoder.get_rel_embedding()[None, : 2 * middle])
+        return lambda _: table[:, middle - layer.pos_ebd_size : middle + layer.pos_ebd_size]
 
-        return project
+    for layer in layers:
+        layer.share_att_key = False
+        layer.pos_query_proj = remembered(layer, layer.query_proj)
+        layer.pos_key_proj = remembered(layer, layer.key_proj)
 
-    for layer in model.modules():
-        if getattr(layer, "share_att_key", False):
-            layer.share_att_key = False
-            layer.pos_query_proj, layer.pos_key_proj = once(layer.query_proj), once(layer.key_proj)
+    def narrow(length: int) -> None:
+        for layer in layers:
+            layer.pos_ebd_size = min(length, middle)
+
+    return narrow

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 import uqconf
 
+LEXICAL = uqconf.Estimator.preset("lexical")
 CONTEXT = [
     "The lighthouse stands on a long cape. It was built in 1874. The ferry was launched in 1931. "
     "Its crossing takes 45 minutes. Encrypted broadcasts need a VideoGuard receiver.",
@@ -14,7 +15,7 @@ CONTEXT = [
 
 
 def unanimous(question, answer, context=CONTEXT):
-    return uqconf.score(answer, [answer] * 5, question=question, context=context)
+    return LEXICAL.score(answer, [answer] * 5, question=question, context=context)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@ import pytest
 
 import uqconf
 
+LEXICAL = uqconf.Estimator.preset("lexical")
 CONTEXT = [
     "The harbour was dredged in 1902. It shelters 1,250 boats.",
     "Rollo was born in 860 and died in 930. He led the raiders up the Seine with 40 ships and 25 "
@@ -9,7 +10,7 @@ CONTEXT = [
 ]
 
 
-def unanimous(question, answer, context=CONTEXT, estimator=uqconf):
+def unanimous(question, answer, context=CONTEXT, estimator=LEXICAL):
     return estimator.score(answer, [answer] * 5, question=question, context=context)
 
 
@@ -68,7 +69,7 @@ def test_without_a_context_support_does_not_apply():
 
 
 def test_support_never_raises_a_confidence():
-    confidence = uqconf.score("Rollo", ["Odo"] * 5, question="Who led them?", context=CONTEXT)
+    confidence = LEXICAL.score("Rollo", ["Odo"] * 5, question="Who led them?", context=CONTEXT)
     assert (confidence.value, confidence.signals["support"]) == (0, 1)
 
 
@@ -80,8 +81,10 @@ def test_the_rag_preset_finds_an_answer_that_follows_the_order_of_the_passages()
         uqconf.Estimator.preset(name).ask(first_year, "When was it dredged?", context=CONTEXT)
         for name in ("default", "rag")
     )
-    assert (plain.value, plain.calls) == (1, 5)
-    assert (mixed.value, mixed.calls) == (0.6, 5)
+    assert (plain.signals["agreement"], plain.calls) == (1, 5)
+    assert [sample.agreement >= 0.5 for sample in mixed.samples].count(False) == 2
+    assert mixed.calls == 5
+    assert mixed.value < plain.value - 0.1
 
 
 def test_a_chinese_answer_from_nowhere_is_not_supported():

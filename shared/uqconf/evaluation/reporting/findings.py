@@ -17,6 +17,7 @@ from uqconf.evaluation.hypotheses import instances as labelled_generations
 from uqconf.evaluation.interval import Interval
 from uqconf.evaluation.labels import Judge, Labeller
 from uqconf.evaluation.rows import Row
+from uqconf.scoring import case_of
 from uqconf.signals import (
     Agreement,
     Degree,
@@ -27,7 +28,7 @@ from uqconf.signals import (
     SemanticSets,
     TokenProbability,
 )
-from uqconf.signals.base import Case, Reading, Signal
+from uqconf.signals.base import Reading, Signal
 from uqconf.similarity import Jaccard, Lexical, RougeL
 
 QUESTIONS_TESTED = 1_000
@@ -176,7 +177,7 @@ def _baselines(scored: Sequence[Row], estimator: Estimator) -> dict[str, list[fl
     tokens: list[float | None] = []
     for row in scored:
         evidence = row.confidence.evidence or row.record.evidence
-        case = Case(evidence, estimator.is_refusal, estimator.fields)
+        case = case_of(estimator, evidence)
         for name, signal in _BASELINES.items():
             table[name].append(_number(signal.measure(case)))
         tokens.append(_number(TokenProbability().measure(case)) if evidence.logprobs else None)

@@ -1,0 +1,1 @@
+"""Fit the weights that ship with uqconf. See `rebuild.py`."""
