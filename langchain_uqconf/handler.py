@@ -20,7 +20,7 @@ from langchain_uqconf._request.capture import Capture
 from langchain_uqconf._request.options import Options, ScoringOptions
 from uqconf import Confidence, Estimator
 from uqconf.adapters.waiting import blocking
-from uqconf.calls import is_drawing
+from uqconf.drawing.calls import is_drawing
 
 # Set while a request is scored and reported: `on_confidence` may itself call the model.
 _busy: ContextVar[bool] = ContextVar("uqconf_handler_busy", default=False)

@@ -23,7 +23,8 @@ from langchain_uqconf._output.outputs import message_saying
 from langchain_uqconf._request import structure
 from langchain_uqconf._request.guard import Guard
 from langchain_uqconf._request.options import GuardOptions, Options
-from uqconf import Confidence, Estimator, LowConfidenceError, policy
+from uqconf import Confidence, Estimator, LowConfidenceError
+from uqconf.adapters import policy
 from uqconf.adapters.record import KEY
 from uqconf.adapters.waiting import blocking
 

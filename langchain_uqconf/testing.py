@@ -20,7 +20,7 @@ from langchain_core.runnables import Runnable
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import Field, PrivateAttr
 
-from uqconf.calls import is_drawing
+from uqconf.drawing.calls import is_drawing
 
 __all__ = ["ScriptedCall", "ScriptedChatModel"]
 

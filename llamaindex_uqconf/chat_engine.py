@@ -17,9 +17,9 @@ from llamaindex_uqconf import _internals as internals
 from llamaindex_uqconf._output import responses
 from llamaindex_uqconf._request.guard import Assessment
 from llamaindex_uqconf.query_engine import Wrapper
+from uqconf.adapters.policy import ABSTENTION
 from uqconf.adapters.waiting import blocking, either
-from uqconf.calls import is_drawing
-from uqconf.policy import ABSTENTION
+from uqconf.drawing.calls import is_drawing
 
 History = list[ChatMessage] | None
 

@@ -20,10 +20,10 @@ from llamaindex_uqconf._request.support import Scores, check_synthesizer
 from llamaindex_uqconf._sampling.answering import Synthesis, shown_texts
 from uqconf import Estimator, UqconfWarning
 from uqconf.adapters.options import GuardOptions
+from uqconf.adapters.policy import ABSTENTION
 from uqconf.adapters.record import KEY, Record
 from uqconf.adapters.waiting import blocking, either
-from uqconf.calls import is_drawing
-from uqconf.policy import ABSTENTION
+from uqconf.drawing.calls import is_drawing
 
 
 class ScoredNodes(list[NodeWithScore]):

@@ -17,7 +17,7 @@ from llamaindex_uqconf._request.guard import Assessment, Guard
 from llamaindex_uqconf._request.support import Scores
 from llamaindex_uqconf._request.taps import tapped
 from uqconf.adapters.waiting import blocking, either
-from uqconf.calls import is_drawing
+from uqconf.drawing.calls import is_drawing
 
 
 class Wrapper(Scores):

@@ -19,8 +19,8 @@ from llamaindex_uqconf._request.guard import Assessment
 from llamaindex_uqconf._sampling.answering import Answering, Models
 from llamaindex_uqconf.query_engine import ConfidenceQueryEngine
 from uqconf import Reply
+from uqconf.adapters.policy import failed
 from uqconf.adapters.waiting import blocking, either
-from uqconf.policy import failed
 
 
 class TextToSQL(Answering):

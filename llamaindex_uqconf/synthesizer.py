@@ -18,7 +18,7 @@ from llamaindex_uqconf._sampling.answering import Synthesis, shown_texts
 from llamaindex_uqconf._tracing.tracing import RequestSpan
 from llamaindex_uqconf.postprocessor import ConfidencePostprocessor, ScoredNodes
 from uqconf.adapters.waiting import blocking, either
-from uqconf.calls import is_drawing
+from uqconf.drawing.calls import is_drawing
 
 Nodes = Sequence[NodeWithScore] | None
 

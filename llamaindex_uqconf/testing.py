@@ -20,7 +20,7 @@ from llama_index.core.llms import CustomLLM
 from llama_index.core.llms.callbacks import llm_completion_callback
 from pydantic import PrivateAttr
 
-from uqconf.calls import is_drawing
+from uqconf.drawing.calls import is_drawing
 
 __all__ = ["ScriptedLLM"]
 

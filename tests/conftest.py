@@ -10,7 +10,7 @@ import pytest
 from hypothesis import settings
 
 from support import SMALL_CHAT_MODEL
-from uqconf import sameness
+from uqconf.drawing import sameness
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

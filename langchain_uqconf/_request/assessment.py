@@ -24,7 +24,7 @@ from uqconf import Confidence, Prompt, Reply
 from uqconf.adapters.flow import Flow, Unscorable
 from uqconf.adapters.settings import Settings
 from uqconf.adapters.tuning import refuse_side_effects
-from uqconf.calls import describe
+from uqconf.drawing.calls import describe
 
 
 class Assessment(Flow[ModelCall]):

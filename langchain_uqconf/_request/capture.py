@@ -16,7 +16,7 @@ from langchain_uqconf import _internals as internals
 from langchain_uqconf._internals import ModelInput
 from langchain_uqconf._request.structure import Path, Steps
 from langchain_uqconf._sampling.model_call import ModelCall
-from uqconf.calls import describe, is_drawing, logger
+from uqconf.drawing.calls import describe, is_drawing, logger
 
 
 class _Place(NamedTuple):

@@ -24,7 +24,7 @@ from langchain_uqconf._sampling import providers
 from langchain_uqconf._sampling.model_call import ModelCall
 from uqconf import Reply, Request
 from uqconf.adapters.replies import with_metadata
-from uqconf.calls import is_abandoned
+from uqconf.drawing.calls import is_abandoned
 from uqconf.llms.base import LLM
 
 SAMPLE_TAG = "uqconf:sample"

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 from uqconf import Confidence
-from uqconf.calls import describe, logger
+from uqconf.drawing.calls import describe, logger
 
 Feedback = bool | Literal["extend_retention"]
 

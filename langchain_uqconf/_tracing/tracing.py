@@ -10,8 +10,8 @@ from langchain_core.callbacks import BaseCallbackManager
 from langchain_uqconf import _internals as internals
 from langchain_uqconf._tracing import feedback
 from uqconf import Confidence
+from uqconf.adapters.policy import span_attributes
 from uqconf.adapters.record import average_value
-from uqconf.policy import span_attributes
 
 
 def record(confidence: Confidence, callbacks: BaseCallbackManager, post: feedback.Feedback) -> None:

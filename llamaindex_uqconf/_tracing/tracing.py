@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from uqconf import Confidence
-from uqconf.policy import span_attributes
+from uqconf.adapters.policy import span_attributes
 
 
 class RequestSpan:

@@ -17,11 +17,11 @@ from uqconf.evidence import Evidence, Reply, Request
 from uqconf.prompt import Prompt
 
 if TYPE_CHECKING:
-    from uqconf.batch import score_records
     from uqconf.calibration import NotCertifiedError, fit
-    from uqconf.diagnosis import doctor
-    from uqconf.evaluation import report
     from uqconf.recording import record
+    from uqconf.recording.batch import score_records
+    from uqconf.recording.diagnosis import doctor
+    from uqconf.reporting.page import report
 
 __version__ = "0.1.0"
 
@@ -49,11 +49,11 @@ __all__ = [
 # Imported on first use, so that scoring does not wait for SciPy or joblib.
 _LAZY = {
     "NotCertifiedError": "calibration",
-    "doctor": "diagnosis",
+    "doctor": "recording.diagnosis",
     "fit": "calibration",
     "record": "recording",
-    "report": "evaluation",
-    "score_records": "batch",
+    "report": "reporting.page",
+    "score_records": "recording.batch",
 }
 
 

@@ -9,11 +9,24 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 
-def _into(old: str, new: str, modules: str) -> dict[str, str]:
-    return {f"{old}.{name}": f"{old}.{new}.{name}" for name in modules.split()}
+def _into(package: str, room: str, modules: str) -> dict[str, str]:
+    return _across(package, f"{package}.{room}", modules)
+
+
+def _across(old: str, new: str, modules: str) -> dict[str, str]:
+    return {f"{old}.{name}": f"{new}.{name}" for name in modules.split()}
 
 
 MOVED = {
+    **_into("uqconf", "adapters", "policy"),
+    **_into("uqconf", "drawing", "calls draw gate plan sameness stopping"),
+    **_into("uqconf", "recording", "answering batch diagnosis journal"),
+    **_into("uqconf", "scoring", "combiner"),
+    **_across("uqconf.calibration", "uqconf.profiles", "certificate encoding profile stamp"),
+    **_across("uqconf.calibration", "uqconf.scoring", "logistic"),
+    **_across("uqconf.evaluation", "uqconf.profiles", "interval"),
+    **_across("uqconf.evaluation", "uqconf", "reporting"),
+    **_across("uqconf.evaluation.reporting", "uqconf.reporting", "charts findings page"),
     **_into("uqconf.text", "v1", "arithmetic claim cleaning grounding language numbers opposites"),
     **_into("uqconf.text", "v1", "reading refusal sentences structure tokens words"),
     **_into("langchain_uqconf", "_request", "assessment capture guard inputs options structure"),

@@ -13,21 +13,21 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from uqconf import presets
-from uqconf.combiner import ClaimMean, Combiner
 from uqconf.confidence import Confidence
-from uqconf.draw import AsyncScoring, Scoring
+from uqconf.drawing.draw import AsyncScoring, Scoring
+from uqconf.drawing.stopping import Stopping
 from uqconf.evidence import MAX_SAMPLES, Evidence, Reply, Request
 from uqconf.history import History
 from uqconf.llms.base import Model, as_llm
 from uqconf.probes.base import Probe
 from uqconf.prompt import Prompt
 from uqconf.scoring import measure, reads_claims, stamp
+from uqconf.scoring.combiner import ClaimMean, Combiner
 from uqconf.signals.base import Signal
 from uqconf.signals.sentences import SentenceAgreement
-from uqconf.stopping import Stopping
 
 if TYPE_CHECKING:
-    from uqconf.calibration.stamp import Calibration
+    from uqconf.profiles.stamp import Calibration
 
 Context = str | Iterable[str] | None
 
@@ -123,13 +123,13 @@ class Estimator:
         cls, path: str | PathLike[str], components: Iterable[Any] | Mapping[str, Any] = ()
     ) -> Estimator:
         """Read a profile. `components` supplies the user's own parts and functions."""
-        from uqconf.calibration.profile import load_profile
+        from uqconf.profiles.profile import load_profile
 
         return load_profile(path, components)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a profile: readable JSON that holds all that decides a score."""
-        from uqconf.calibration.profile import save_profile
+        from uqconf.profiles.profile import save_profile
 
         save_profile(self, path)
 

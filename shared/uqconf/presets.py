@@ -8,8 +8,8 @@ from dataclasses import replace
 from typing import Any
 
 from uqconf import probes, signals, similarity
-from uqconf.combiner import ClaimMean, Mean
 from uqconf.probes.entities import SPACY_MODEL
+from uqconf.scoring.combiner import ClaimMean, Mean
 from uqconf.signals.agreement import MeanName
 from uqconf.similarity.embedding import EMBEDDING_MODEL
 from uqconf.similarity.entailment import NLI_MODEL, fastest_precision

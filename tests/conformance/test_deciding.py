@@ -4,7 +4,7 @@ import pytest
 
 from conformance.entries import QUESTION
 from uqconf import Estimator, LowConfidenceError
-from uqconf.policy import ABSTENTION
+from uqconf.adapters.policy import ABSTENTION
 
 STRICT = {"estimator": Estimator.preset("lexical"), "threshold": 0.6, "samples": 2}
 DRAFT, SAMPLE = "Ragnar", "Bjorn"

@@ -14,7 +14,7 @@ from langchain_adapter.chains import QUESTION, client, plain, rag, samples_of, s
 from langchain_uqconf import ChatWithConfidence, get_confidence, with_confidence
 from langchain_uqconf.testing import ScriptedChatModel
 from support.providers import Answer
-from uqconf.policy import ABSTENTION
+from uqconf.adapters.policy import ABSTENTION
 
 KNOWN_CALLS = {
     "chat model": lambda model: ChatWithConfidence(model, plain()),

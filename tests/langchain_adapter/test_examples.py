@@ -12,7 +12,7 @@ from langgraph.types import Command
 from langchain_adapter.chains import API_KEY, PASSAGES, QUESTION, plain, rag, sure, unsure
 from langchain_uqconf import with_confidence
 from support import SMALL_CHAT_MODEL
-from uqconf.policy import ABSTENTION
+from uqconf.adapters.policy import ABSTENTION
 
 
 def example(name):

@@ -19,7 +19,7 @@ from langchain_uqconf import ConfidenceMiddleware, with_confidence
 from langchain_uqconf import _internals as internals
 from langchain_uqconf._request.structure import STORED_DRAFT
 from langchain_uqconf.testing import ScriptedChatModel
-from uqconf.policy import ABSTENTION
+from uqconf.adapters.policy import ABSTENTION
 
 
 class StreamingLLM(FakeListLLM):

@@ -15,7 +15,7 @@ from langchain_uqconf import ChatWithConfidence, ConfidenceMiddleware, get_confi
 from langchain_uqconf.testing import ScriptedChatModel
 from support.providers import Answer
 from uqconf import LowConfidenceError
-from uqconf.policy import ABSTENTION
+from uqconf.adapters.policy import ABSTENTION
 
 ASK = {"messages": [("user", QUESTION)]}
 ROLLO = {"name": "Rollo", "year": 911}

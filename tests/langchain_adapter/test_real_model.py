@@ -6,7 +6,7 @@ from langchain_openai import ChatOpenAI
 from langchain_adapter.chains import Library, plain, rag
 from langchain_uqconf import ChatWithConfidence, get_confidence, with_confidence
 from support import DO_SAMPLE, SMALL_CHAT_MODEL
-from uqconf.policy import ABSTENTION
+from uqconf.adapters.policy import ABSTENTION
 
 pytestmark = pytest.mark.model
 

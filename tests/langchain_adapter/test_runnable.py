@@ -13,7 +13,7 @@ from langchain_adapter.chains import PASSAGES, QUESTION, Library, plain, rag, su
 from langchain_uqconf import ChatWithConfidence, ConfidenceRunnable, get_confidence, with_confidence
 from langchain_uqconf.testing import ScriptedChatModel
 from uqconf import LowConfidenceError, NoConfidenceError
-from uqconf.policy import ABSTENTION
+from uqconf.adapters.policy import ABSTENTION
 
 
 def as_dict(model, key="answer"):

@@ -21,7 +21,7 @@ from llamaindex_adapter.kit import (
 from llamaindex_uqconf import get_confidence, with_confidence
 from llamaindex_uqconf.testing import ScriptedLLM
 from uqconf import LowConfidenceError
-from uqconf.policy import ABSTENTION
+from uqconf.adapters.policy import ABSTENTION
 
 METHODS = ["chat", "achat", "stream_chat", "astream_chat"]
 

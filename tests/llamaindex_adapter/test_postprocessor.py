@@ -25,7 +25,7 @@ from llamaindex_adapter.kit import (
 from llamaindex_uqconf import ConfidencePostprocessor, ConfidenceSynthesizer, get_confidence
 from llamaindex_uqconf.testing import ScriptedLLM
 from uqconf import LowConfidenceError, UqconfWarning
-from uqconf.policy import ABSTENTION
+from uqconf.adapters.policy import ABSTENTION
 
 
 def alone(llm, shelf=None, **options):

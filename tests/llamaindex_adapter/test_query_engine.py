@@ -15,8 +15,8 @@ from llamaindex_adapter.kit import QUESTION, TEXTS, Shelf, ask, engine_of, sure,
 from llamaindex_uqconf import get_confidence, with_confidence
 from llamaindex_uqconf.testing import ScriptedLLM
 from uqconf import Estimator, NoConfidenceError
+from uqconf.adapters.policy import ABSTENTION
 from uqconf.evidence import MAX_ANSWER_CHARACTERS
-from uqconf.policy import ABSTENTION
 
 
 def test_one_line_adds_a_confidence_to_an_index():

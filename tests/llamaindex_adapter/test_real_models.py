@@ -14,7 +14,7 @@ from llamaindex_uqconf import (
 )
 from support import DO_SAMPLE, SMALL_CHAT_MODEL
 from uqconf import Estimator
-from uqconf.policy import ABSTENTION
+from uqconf.adapters.policy import ABSTENTION
 
 pytestmark = pytest.mark.model
 

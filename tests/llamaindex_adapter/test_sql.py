@@ -7,7 +7,7 @@ from llamaindex_adapter.kit import ask, tokens_of
 from llamaindex_uqconf import get_confidence, with_confidence
 from llamaindex_uqconf.testing import ScriptedLLM
 from uqconf import Estimator
-from uqconf.policy import ABSTENTION
+from uqconf.adapters.policy import ABSTENTION
 
 COUNT = "SELECT count(*) FROM ships"
 RAISE = "UPDATE ships SET oars = oars + 1"

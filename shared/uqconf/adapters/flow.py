@@ -10,13 +10,13 @@ from dataclasses import replace
 from typing import Any, Generic, Self, TypeVar
 
 from uqconf.adapters.options import Options
+from uqconf.adapters.policy import failed, skipped
 from uqconf.adapters.waiting import callback, running_loop
-from uqconf.calls import describe, logger
 from uqconf.confidence import Confidence
-from uqconf.draw import AsyncScoring, Scoring
+from uqconf.drawing.calls import describe, logger
+from uqconf.drawing.draw import AsyncScoring, Scoring
 from uqconf.evidence import Reply, Request
 from uqconf.llms.base import LLM
-from uqconf.policy import failed, skipped
 from uqconf.prompt import Prompt
 from uqconf.signals.base import Signal
 

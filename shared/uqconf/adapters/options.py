@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self, TypedDict
 
+from uqconf.adapters.policy import OnAbstain, OnFailure, Policy, choose_estimator
 from uqconf.confidence import Confidence
 from uqconf.estimator import Estimator
-from uqconf.policy import OnAbstain, OnFailure, Policy, choose_estimator
 
 
 class EstimatorOptions(TypedDict, total=False):

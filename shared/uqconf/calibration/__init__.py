@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from uqconf.calibration.certificate import Certificate, NotCertifiedError
 from uqconf.calibration.describe import summary
+from uqconf.profiles.certificate import Certificate, NotCertifiedError
 
 if TYPE_CHECKING:
     from uqconf.calibration.fitting import fit

@@ -14,12 +14,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaincinv, logit, ndtri
 
-from uqconf.calibration.certificate import Certificate, NotCertifiedError, percent
-from uqconf.calibration.logistic import Logistic, sigmoid
 from uqconf.calibration.regression import rescale
 from uqconf.calibration.serving import Replayer, Served
 from uqconf.evaluation.metrics import Floats
 from uqconf.evaluation.rows import Row
+from uqconf.profiles.certificate import Certificate, NotCertifiedError, percent
+from uqconf.scoring.logistic import Logistic, sigmoid
 
 # Candidates are this far apart in coverage, as ties allow. Replaying is dearer, so has fewer.
 _STEP = 0.02

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from uqconf.calibration.certificate import Certificate, percent
-from uqconf.calibration.logistic import Logistic
+from uqconf.profiles.certificate import Certificate, percent
+from uqconf.scoring.logistic import Logistic
 
 if TYPE_CHECKING:
     from uqconf.estimator import Estimator

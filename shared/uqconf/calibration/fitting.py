@@ -8,20 +8,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uqconf.calibration.certificate import Certificate
 from uqconf.calibration.certify import Certifier
 from uqconf.calibration.conditions import as_recorded, sources
-from uqconf.calibration.logistic import Logistic
 from uqconf.calibration.regression import regress, rescale
 from uqconf.calibration.serving import Replayer
-from uqconf.calibration.stamp import Calibration, digests, stopping_rule
-from uqconf.combiner import ClaimMean
 from uqconf.estimator import Estimator
 from uqconf.evaluation import metrics
-from uqconf.evaluation.interval import Interval
 from uqconf.evaluation.labels import Labeller
 from uqconf.evaluation.rows import Row, digest, label_rows, require_both_classes
+from uqconf.profiles.certificate import Certificate
+from uqconf.profiles.interval import Interval
+from uqconf.profiles.stamp import Calibration, digests, stopping_rule
 from uqconf.records import Columns, Source, read_records
+from uqconf.scoring.combiner import ClaimMean
+from uqconf.scoring.logistic import Logistic
 
 FEWEST_ROWS = 30
 FEWEST_OF_A_CLASS = 5

@@ -13,8 +13,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from uqconf.calibration.logistic import Logistic
 from uqconf.evaluation.metrics import Floats
+from uqconf.scoring.logistic import Logistic
 
 Signals = Mapping[str, float | None]
 

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from uqconf.calibration.logistic import Logistic
 from uqconf.calibration.regression import Signals
 from uqconf.confidence import Confidence
+from uqconf.drawing.stopping import Stopping
 from uqconf.estimator import Estimator
 from uqconf.evaluation.metrics import Floats
 from uqconf.evaluation.rows import Row
-from uqconf.stopping import Stopping
+from uqconf.scoring.logistic import Logistic
 
 
 @dataclass(frozen=True)

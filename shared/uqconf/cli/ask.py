@@ -6,12 +6,12 @@ from typing import Annotated
 
 import typer
 
-from uqconf.answering import answerer
+from uqconf.adapters.policy import Policy
 from uqconf.cli import options, target
 from uqconf.cli.terminal import say
 from uqconf.confidence import Confidence
 from uqconf.files import json_line
-from uqconf.policy import Policy
+from uqconf.recording.answering import answerer
 from uqconf.records.reader import read_questions
 
 

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from uqconf import diagnosis
 from uqconf.cli import options, target
 from uqconf.cli.terminal import say
+from uqconf.recording import diagnosis
 
 
 def doctor(

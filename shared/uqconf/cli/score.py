@@ -8,9 +8,9 @@ from typing import Annotated
 
 import typer
 
-from uqconf.batch import score_records
 from uqconf.cli import options
 from uqconf.files import atomic_write, json_line
+from uqconf.recording.batch import score_records
 
 
 def score(

@@ -17,10 +17,10 @@ from typing import Annotated, Any
 import typer
 
 from uqconf import llms
-from uqconf.answering import cause
-from uqconf.calls import logger
 from uqconf.cli.options import pairs
+from uqconf.drawing.calls import logger
 from uqconf.llms.openai import OpenAILLM
+from uqconf.recording.answering import cause
 
 Llm = Annotated[
     str | None,

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from uqconf.evaluation.hypotheses import HypothesisResult, check_hypotheses
-    from uqconf.evaluation.interval import Interval
     from uqconf.evaluation.labels import Containment, ExecutionMatch, Judge, RougeMatch
     from uqconf.evaluation.metrics import auarc, auroc, bootstrap, brier, ece
-    from uqconf.evaluation.reporting.page import report
     from uqconf.evaluation.sqlite import SqliteExecutor
+    from uqconf.profiles.interval import Interval
+    from uqconf.reporting.page import report
 
 __all__ = [
     "Containment",
@@ -28,13 +28,13 @@ __all__ = [
     "report",
 ]
 
-# Imported on first use: a profile needs Interval, and must not pay for the rest.
+# Imported on first use, since some of them import SciPy.
 _MODULES = {
     "hypotheses": ("HypothesisResult", "check_hypotheses"),
-    "interval": ("Interval",),
+    ".profiles.interval": ("Interval",),
     "labels": ("Containment", "ExecutionMatch", "Judge", "RougeMatch"),
     "metrics": ("auarc", "auroc", "bootstrap", "brier", "ece"),
-    "reporting.page": ("report",),
+    ".reporting.page": ("report",),
     "sqlite": ("SqliteExecutor",),
 }
 
@@ -42,7 +42,7 @@ _MODULES = {
 def __getattr__(name: str) -> Any:
     for module, names in _MODULES.items():
         if name in names:
-            return getattr(import_module(f"{__name__}.{module}"), name)
+            return getattr(import_module(f".{module}", __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable, Iterable
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from uqconf.evaluation.interval import Interval
+from uqconf.profiles.interval import Interval
 
 Floats = NDArray[np.float64]
 Metric = Callable[[ArrayLike, ArrayLike], float]

@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from uqconf.calls import is_abandoned
+from uqconf.drawing.calls import is_abandoned
 from uqconf.errors import require
 from uqconf.evidence import Reply, Request
 from uqconf.llms.base import LLM

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
 
-from uqconf.calibration.logistic import Logistic
 from uqconf.calibration.regression import regress, rescale
+from uqconf.scoring.logistic import Logistic
 
 GUARD = {"support": 0.6}
 

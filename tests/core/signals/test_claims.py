@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 import uqconf
 from support.markdown import documents
 from uqconf import Confidence, Estimator, Evidence
-from uqconf.combiner import Mean
-from uqconf.policy import Policy
+from uqconf.adapters.policy import Policy
+from uqconf.scoring.combiner import Mean
 from uqconf.signals import Agreement
 from uqconf.testing import ScriptedLLM
 

@@ -19,7 +19,7 @@ from langchain_uqconf import (
     with_confidence,
 )
 from langchain_uqconf.testing import ScriptedChatModel
-from uqconf.policy import ABSTENTION
+from uqconf.adapters.policy import ABSTENTION
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 

@@ -13,7 +13,7 @@ from langchain_uqconf import ChatWithConfidence, get_confidence, with_confidence
 from langchain_uqconf.testing import ScriptedChatModel
 from support.providers import Answer
 from uqconf import LowConfidenceError
-from uqconf.policy import ABSTENTION
+from uqconf.adapters.policy import ABSTENTION
 
 ROLLO = {"name": "Rollo", "year": 911}
 WRAPPERS = {

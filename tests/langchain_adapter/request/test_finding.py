@@ -39,7 +39,7 @@ from langchain_adapter.chains import (
 from langchain_uqconf import ChatWithConfidence, get_confidence, with_confidence
 from langchain_uqconf._sampling.model_call import ModelCall
 from langchain_uqconf.testing import ScriptedChatModel
-from uqconf.policy import ABSTENTION
+from uqconf.adapters.policy import ABSTENTION
 from uqconf.probes.base import Probe
 
 text = StrOutputParser()

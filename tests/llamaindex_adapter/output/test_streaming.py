@@ -5,7 +5,7 @@ from llamaindex_adapter.kit import QUESTION, ask, engine_of, tokens_of
 from llamaindex_uqconf import get_confidence, with_confidence
 from llamaindex_uqconf.testing import ScriptedLLM
 from uqconf import NoConfidenceError
-from uqconf.policy import ABSTENTION
+from uqconf.adapters.policy import ABSTENTION
 
 ANSWER = "It was Rollo."
 

@@ -36,7 +36,7 @@ from llamaindex_uqconf import ConfidencePostprocessor, get_confidence, with_conf
 from llamaindex_uqconf.testing import ScriptedLLM
 from support.providers import Answer
 from uqconf import Estimator
-from uqconf.policy import ABSTENTION
+from uqconf.adapters.policy import ABSTENTION
 
 
 def tool(engine, name="annals"):

@@ -13,7 +13,7 @@ from llamaindex_adapter.kit import QUESTION, Reverse, Shelf, Shout, ask, engine_
 from llamaindex_uqconf import get_confidence, with_confidence
 from llamaindex_uqconf.testing import ScriptedLLM
 from uqconf import Estimator, Prompt, Request
-from uqconf.policy import ABSTENTION
+from uqconf.adapters.policy import ABSTENTION
 from uqconf.signals.base import Signal
 
 BARE = PromptTemplate("[{context_str}] {query_str}")

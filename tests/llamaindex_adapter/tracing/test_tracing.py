@@ -12,7 +12,7 @@ from llamaindex_adapter.kit import KEY, QUESTION, Shelf, ask, client, engine_of,
 from llamaindex_adapter.otlp import Collector
 from llamaindex_uqconf import ConfidencePostprocessor, ConfidenceSynthesizer, with_confidence
 from uqconf import LowConfidenceError
-from uqconf.policy import ABSTENTION
+from uqconf.adapters.policy import ABSTENTION
 
 
 @pytest.fixture

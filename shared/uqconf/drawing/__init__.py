@@ -1,0 +1,1 @@
+"""The plan of one answer's extra calls, and the drivers that make them."""

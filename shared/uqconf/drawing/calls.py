@@ -1,0 +1,211 @@
+"""One call to the user's model, in a thread or in a task, behind the shared bound."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+import threading
+import time
+from collections.abc import Hashable, Sequence
+from concurrent.futures import Future
+from contextvars import Context, ContextVar, copy_context
+from dataclasses import replace
+
+from uqconf.drawing.gate import Gate, Ticket
+from uqconf.errors import NoLogprobsError, TextTooLongError
+from uqconf.evidence import MAX_ANSWER_CHARACTERS, Reply, Request
+from uqconf.llms.base import LLM
+
+logger = logging.getLogger("uqconf")
+
+_current: ContextVar[Call | None] = ContextVar("uqconf_call", default=None)
+
+# A thread cannot be interrupted. An abandoned call keeps its place under the bound until it
+# returns, or for this many timeouts more, so that hung calls cannot block the gate for good.
+_GRACE = 2
+# A cancelled task ends at once, unless it ignores that or its loop has stopped.
+_TASK_GRACE_SECONDS = 5.0
+
+
+def is_drawing() -> bool:
+    """Whether the caller runs inside one of uqconf's own calls, which must not be scored."""
+    return _current.get() is not None
+
+
+def is_abandoned() -> bool:
+    """Whether the caller runs inside a call whose reply nobody is waiting for any more."""
+    call = _current.get()
+    return call is not None and call.abandoned
+
+
+def describe(error: BaseException) -> str:
+    """Name an error. A provider's message is left out: it can echo a key or a prompt."""
+    if isinstance(error, NoLogprobsError | TextTooLongError):
+        return str(error)
+    status = getattr(error, "status_code", None) or getattr(error, "code", None)
+    return type(error).__name__ + (f" {status}" if isinstance(status, int) else "")
+
+
+def batches(llm: LLM, requests: Sequence[Request]) -> list[list[int]]:
+    """Group the indices of requests that the model takes in one call."""
+    groups: dict[Hashable, list[int]] = {}
+    for index, request in enumerate(requests):
+        key = llm.batch_key(request)
+        groups.setdefault((index,) if key is None else (None, key), []).append(index)
+    return list(groups.values())
+
+
+class Deadline:
+    """The time that one request has. It runs from the answer, not from the first sample."""
+
+    def __init__(self, timeout: float) -> None:
+        self.timeout = timeout
+        self.began: float | None = None
+
+    def left(self) -> float:
+        spent = 0.0 if self.began is None else time.monotonic() - self.began
+        return max(0.0, self.timeout - spent)
+
+
+class Call:
+    """Draws replies to some requests. `done` completes when they are in, or have failed."""
+
+    _ticket: Ticket
+
+    def __init__(
+        self, llm: LLM, requests: Sequence[Request], gate: Gate, deadline: Deadline
+    ) -> None:
+        self.requests = requests
+        self.started = self.abandoned = False
+        self.done: Future[list[Reply]] = Future()
+        self.done.set_running_or_notify_cancel()
+        self._llm, self._gate, self._deadline = llm, gate, deadline
+        self._lock = threading.RLock()
+
+    def start(self) -> None:
+        """Queue at the gate. It returns at once."""
+        raise NotImplementedError
+
+    def abandon(self) -> None:
+        """Stop the call if it can be stopped, and do not start it if it is still waiting."""
+        with self._lock:
+            if self.abandoned or self.done.done():
+                return
+            self.abandoned = True
+        self._interrupt()
+        if self.started:
+            self._gate.expire(self._ticket, self._grace())
+        else:
+            self._gate.leave(self._ticket)
+
+    def replies(self, late: str) -> list[Reply]:
+        """The replies, each marked with its request. A call that is not done has failed."""
+        found = self.done.result() if self.done.done() else []
+        if not found:
+            found = self._failure(late)
+        return [self._marked(r, reply) for r, reply in zip(self.requests, found, strict=False)]
+
+    def _interrupt(self) -> None:
+        pass
+
+    def _grace(self) -> float:
+        return _GRACE * self._deadline.timeout
+
+    def _begin(self) -> list[Request]:
+        """The requests with the time that they have, or none if it is too late to ask."""
+        left = self._deadline.left()
+        with self._lock:
+            self.started = left > 0 and not self.abandoned
+        return [replace(request, timeout=left) for request in self.requests if self.started]
+
+    def _end(self, replies: list[Reply]) -> None:
+        self._gate.leave(self._ticket)
+        self.done.set_result(replies)
+
+    def _checked(self, replies: Sequence[object]) -> list[Reply]:
+        found = [reply for reply in replies if isinstance(reply, Reply)]
+        if len(found) < len(replies):
+            return self._failure("the model's draw did not return a Reply")
+        return found or self._failure("no reply")
+
+    def _failure(self, error: str) -> list[Reply]:
+        return [Reply(error=error)] * len(self.requests)
+
+    def _failed(self, error: BaseException) -> list[Reply]:
+        if self.abandoned:
+            return []
+        logger.warning("A sample failed: %s", describe(error))
+        return self._failure(describe(error))
+
+    def _marked(self, request: Request, reply: Reply) -> Reply:
+        notes = [request.note, reply.note]
+        if request.decoding == "beam" and not self._llm.beam_search:
+            notes.append("nucleus sample: this model has no beam search")
+        if len(reply.text) > MAX_ANSWER_CHARACTERS:
+            # It counts as empty, and so against the answer: leaving it out would raise the score.
+            reply = replace(reply, text="")
+            notes.append(f"longer than {MAX_ANSWER_CHARACTERS:,} characters")
+        note = "; ".join(filter(None, notes)) or None
+        return replace(reply, role=request.role, probe=request.probe, note=note)
+
+
+class ThreadCall(Call):
+    """Runs in a daemon thread, so that a hung call cannot keep the process alive."""
+
+    def start(self) -> None:
+        context = copy_context()
+        self._ticket = self._gate.enter()
+        self._ticket.add_done_callback(lambda _: self._spawn(context))
+
+    def _spawn(self, context: Context) -> None:
+        try:
+            threading.Thread(target=context.run, args=(self._run,), daemon=True).start()
+        except RuntimeError as error:
+            self._end(self._failed(error))
+
+    def _run(self) -> None:
+        _current.set(self)
+        replies: list[Reply] = []
+        try:
+            if requests := self._begin():
+                many = len(requests) > 1
+                drawn = self._llm.draw_many(requests) if many else [self._llm.draw(requests[0])]
+                replies = self._checked(drawn)
+        except BaseException as error:
+            # Whatever ends this thread, the request must hear of it and the gate get its place.
+            replies = self._failed(error)
+        self._end(replies)
+
+
+class TaskCall(Call):
+    """Runs as a task on the caller's event loop."""
+
+    def start(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._ticket = self._gate.enter()
+        self._task = self._loop.create_task(self._run())
+        self._task.add_done_callback(self._ended)
+
+    async def _run(self) -> list[Reply]:
+        _current.set(self)
+        if not self._ticket.done():
+            await asyncio.wrap_future(self._ticket)
+        requests = self._begin()
+        if len(requests) > 1:
+            return self._checked(await self._llm.adraw_many(requests))
+        return self._checked([await self._llm.adraw(requests[0])]) if requests else []
+
+    def _ended(self, task: asyncio.Task[list[Reply]]) -> None:
+        error = asyncio.CancelledError() if task.cancelled() else task.exception()
+        self._end(task.result() if error is None else self._failed(error))
+
+    def _interrupt(self) -> None:
+        if asyncio._get_running_loop() is self._loop:
+            self._task.cancel()
+        else:
+            with contextlib.suppress(RuntimeError):  # The loop is closed.
+                self._loop.call_soon_threadsafe(self._task.cancel)
+
+    def _grace(self) -> float:
+        return 0.0 if self._loop.is_closed() else min(_TASK_GRACE_SECONDS, super()._grace())

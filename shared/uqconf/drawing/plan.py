@@ -1,0 +1,142 @@
+"""Which requests to make for one answer, round by round. No I/O happens here."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import zip_longest
+from random import Random
+from typing import TYPE_CHECKING
+
+from uqconf.confidence import Confidence
+from uqconf.drawing.stopping import FIRST_ROUND, LATER_ROUNDS, Stopping
+from uqconf.evidence import Evidence, Reply, Request
+from uqconf.probes.base import NotApplicable, Probe
+from uqconf.prompt import Prompt
+from uqconf.scoring import case_of, measure
+from uqconf.signals.base import SimilarityCache
+
+if TYPE_CHECKING:
+    from uqconf.estimator import Estimator
+
+
+class Plan:
+    """The state of one request.
+
+    `opening` needs no answer, and so can be drawn beside it. `checks` follows `accept`.
+    `advance` takes the replies to all that is outstanding and returns the next round.
+    """
+
+    def __init__(self, estimator: Estimator, prompt: Prompt, llm: str | None) -> None:
+        self._estimator = estimator
+        self._prompt = prompt
+        self._queue: list[Request] = []
+        self._shares: Counter[Probe] = Counter()
+        self._opened = False
+        self._cache: SimilarityCache = {}
+        self._threshold = estimator.threshold if estimator.early_stop else None
+        self.evidence = Evidence.before_answer(prompt, llm)
+
+    def opening(self) -> list[Request]:
+        """Return the first round, once."""
+        if self._opened:
+            return []
+        self._opened = True
+        self.evidence.check_size()
+        requests = self._deal()
+        self._queue = [request for request in requests if request.role == "sample"]
+        return [r for r in requests if r.role != "sample"] + self._take(FIRST_ROUND)
+
+    def accept(self, answer: Reply) -> bool:
+        """Take the answer, and return whether it is worth any calls."""
+        self.evidence = replace(
+            self.evidence, answer=answer.text, value=answer.value, logprobs=answer.logprobs
+        )
+        self.evidence.check_size()
+        case = case_of(self._estimator, self.evidence, self._cache)
+        self._answer = case.answer
+        return case.status == "scored"
+
+    def checks(self) -> list[Request]:
+        """Return the calls that the signals ask for, which need the answer."""
+        return [
+            request
+            for signal in self._estimator.signals
+            for request in signal.checks(self._prompt, self._answer)
+        ]
+
+    def receive(self, replies: Sequence[Reply]) -> None:
+        self.evidence = replace(self.evidence, replies=(*self.evidence.replies, *replies))
+
+    def advance(self, replies: Sequence[Reply]) -> list[Request]:
+        """Take one round's replies, and return the next round: none when the plan is done."""
+        self.receive(replies)
+        for reply in replies:
+            if reply.role == "rewrite":
+                self._follow_up(reply)
+        drawn = len(self.evidence.samples)
+        if drawn < FIRST_ROUND:
+            return self._take(FIRST_ROUND - drawn)
+        if self._threshold is not None and self._queue:
+            rule = Stopping(self._estimator, self.evidence, drawn + len(self._queue), self._cache)
+            if rule.settled(drawn, self._threshold):
+                return []
+        return self._take(LATER_ROUNDS)
+
+    def give_up(self, requests: Sequence[Request]) -> list[Reply]:
+        """Return a failure for each of these requests, and for all that were still to come."""
+        if not requests:
+            return []
+        left, self._queue = [*requests, *self._queue], []
+        return [Reply(role=r.role, probe=r.probe, error="timed out") for r in left]
+
+    def confidence(self) -> Confidence:
+        return measure(self._estimator, self.evidence, self._cache)
+
+    def _deal(self) -> list[Request]:
+        """Share the samples among the probes that can apply."""
+        estimator = self._estimator
+        probes = list(estimator.probes)
+        requests: dict[Probe, list[Request]] = {}
+        while estimator.samples and probes and not requests:
+            total = estimator.samples * (len(probes) if estimator.per_probe else 1)
+            self._shares = Counter(probes[i % len(probes)] for i in range(total))
+            for probe, count in self._shares.items():
+                rng = Random(f"{estimator.seed} {probe.name} {self._prompt.question}")
+                try:
+                    requests[probe] = probe.requests(self._prompt, count, rng)
+                except NotApplicable as why:
+                    self._skip(probe, why)
+                    probes = [other for other in probes if other != probe]
+                    if not estimator.per_probe:
+                        requests = {}
+                        break
+        turns = zip_longest(*requests.values())
+        return [self._heated(request) for turn in turns for request in turn if request]
+
+    def _follow_up(self, rewrite: Reply) -> None:
+        probe = next(probe for probe in self._shares if probe.name == rewrite.probe)
+        count = self._shares[probe]
+        if rewrite.error is not None:
+            self._skip(probe, f"its rewrite failed: {rewrite.error}")
+            return
+        try:
+            self._queue += map(self._heated, probe.follow_up(self._prompt, count, rewrite))
+        except NotApplicable as why:
+            self._skip(probe, why)
+
+    def _skip(self, probe: Probe, why: object) -> None:
+        skipped = {**self.evidence.skipped, probe.name: str(why)}
+        self.evidence = replace(self.evidence, skipped=skipped)
+
+    def _heated(self, request: Request) -> Request:
+        if request.temperature is not None or request.decoding == "greedy":
+            return request
+        return replace(request, temperature=self._estimator.temperature)
+
+    def _take(self, count: int) -> list[Request]:
+        if self._threshold is None:
+            count = len(self._queue)
+        taken, self._queue = self._queue[:count], self._queue[count:]
+        return taken

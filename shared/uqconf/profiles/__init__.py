@@ -1,0 +1,1 @@
+"""An Estimator as a file, with what it was fitted on."""
