@@ -22,7 +22,7 @@ MOVED = {
     **_into("uqconf", "drawing", "calls draw gate plan sameness stopping"),
     **_into("uqconf", "recording", "answering batch diagnosis journal"),
     **_into("uqconf", "scoring", "combiner"),
-    **_across("uqconf.calibration", "uqconf.profiles", "certificate encoding profile stamp"),
+    **_across("uqconf.calibration", "uqconf.profiles", "certificate encoding stamp"),
     **_across("uqconf.calibration", "uqconf.scoring", "logistic"),
     **_across("uqconf.evaluation", "uqconf.profiles", "interval"),
     **_across("uqconf.evaluation", "uqconf", "reporting"),

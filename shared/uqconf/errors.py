@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from uqconf.confidence import Confidence
+from uqconf.confidence import Confidence
+from uqconf.evidence import TextTooLongError as TextTooLongError
 
 
 class LowConfidenceError(Exception):
@@ -26,10 +26,6 @@ class LowConfidenceError(Exception):
 
 class NoConfidenceError(LookupError):
     """The object given to `get_confidence` carries no confidence."""
-
-
-class TextTooLongError(ValueError):
-    """A text is past the size that uqconf scores."""
 
 
 class NoLogprobsError(ValueError):

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import MISSING, dataclass, field, fields, replace
 from typing import Any, Literal
 
-from uqconf.errors import TextTooLongError
 from uqconf.history import Message, as_history
 from uqconf.prompt import Prompt, as_passages, is_known
 
@@ -18,6 +17,10 @@ RECORD_VERSION = 1
 MAX_ANSWER_CHARACTERS = 200_000
 MAX_CONTEXT_CHARACTERS = 4_000_000
 MAX_SAMPLES = 1_000
+
+
+class TextTooLongError(ValueError):
+    """A text is past the size that uqconf scores."""
 
 
 @dataclass(frozen=True)

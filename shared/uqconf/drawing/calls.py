@@ -9,34 +9,25 @@ import threading
 import time
 from collections.abc import Hashable, Sequence
 from concurrent.futures import Future
-from contextvars import Context, ContextVar, copy_context
+from contextvars import Context, copy_context
 from dataclasses import replace
 
 from uqconf.drawing.gate import Gate, Ticket
 from uqconf.errors import NoLogprobsError, TextTooLongError
 from uqconf.evidence import MAX_ANSWER_CHARACTERS, Reply, Request
+from uqconf.llms import current
 from uqconf.llms.base import LLM
+from uqconf.llms.current import is_abandoned as is_abandoned
+from uqconf.llms.current import is_drawing as is_drawing
 
 logger = logging.getLogger("uqconf")
 
-_current: ContextVar[Call | None] = ContextVar("uqconf_call", default=None)
 
 # A thread cannot be interrupted. An abandoned call keeps its place under the bound until it
 # returns, or for this many timeouts more, so that hung calls cannot block the gate for good.
 _GRACE = 2
 # A cancelled task ends at once, unless it ignores that or its loop has stopped.
 _TASK_GRACE_SECONDS = 5.0
-
-
-def is_drawing() -> bool:
-    """Whether the caller runs inside one of uqconf's own calls, which must not be scored."""
-    return _current.get() is not None
-
-
-def is_abandoned() -> bool:
-    """Whether the caller runs inside a call whose reply nobody is waiting for any more."""
-    call = _current.get()
-    return call is not None and call.abandoned
 
 
 def describe(error: BaseException) -> str:
@@ -165,7 +156,7 @@ class ThreadCall(Call):
             self._end(self._failed(error))
 
     def _run(self) -> None:
-        _current.set(self)
+        current.call.set(self)
         replies: list[Reply] = []
         try:
             if requests := self._begin():
@@ -188,7 +179,7 @@ class TaskCall(Call):
         self._task.add_done_callback(self._ended)
 
     async def _run(self) -> list[Reply]:
-        _current.set(self)
+        current.call.set(self)
         if not self._ticket.done():
             await asyncio.wrap_future(self._ticket)
         requests = self._begin()

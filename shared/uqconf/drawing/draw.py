@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from uqconf.confidence import Confidence
 from uqconf.drawing.calls import Call, Deadline, TaskCall, ThreadCall, batches, describe, logger
@@ -20,9 +20,7 @@ from uqconf.evidence import Reply, Request
 from uqconf.llms.base import LLM
 from uqconf.prompt import Prompt
 from uqconf.scoring import conclude, stamp
-
-if TYPE_CHECKING:
-    from uqconf.estimator import Estimator
+from uqconf.scoring.recipe import Recipe
 
 # What a driver is asked to do: run a step of the plan or, for None, wait until a call ends.
 _Step = Callable[[], Any] | None
@@ -34,7 +32,7 @@ _INLINE_CHARACTERS = 4_000
 class _Driver:
     """Everything but the waiting, which is all that differs between sync and async."""
 
-    def __init__(self, estimator: Estimator, prompt: Prompt, llm: LLM) -> None:
+    def __init__(self, estimator: Recipe, prompt: Prompt, llm: LLM) -> None:
         self._estimator, self._llm = estimator, llm
         self._plan = Plan(estimator, prompt, llm.name)
         self._round: list[Reply | None] = []

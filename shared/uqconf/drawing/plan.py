@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import zip_longest
 from random import Random
-from typing import TYPE_CHECKING
 
 from uqconf.confidence import Confidence
 from uqconf.drawing.stopping import FIRST_ROUND, LATER_ROUNDS, Stopping
@@ -15,10 +14,8 @@ from uqconf.evidence import Evidence, Reply, Request
 from uqconf.probes.base import NotApplicable, Probe
 from uqconf.prompt import Prompt
 from uqconf.scoring import case_of, measure
+from uqconf.scoring.recipe import Recipe
 from uqconf.signals.base import SimilarityCache
-
-if TYPE_CHECKING:
-    from uqconf.estimator import Estimator
 
 
 class Plan:
@@ -28,7 +25,7 @@ class Plan:
     `advance` takes the replies to all that is outstanding and returns the next round.
     """
 
-    def __init__(self, estimator: Estimator, prompt: Prompt, llm: str | None) -> None:
+    def __init__(self, estimator: Recipe, prompt: Prompt, llm: str | None) -> None:
         self._estimator = estimator
         self._prompt = prompt
         self._queue: list[Request] = []

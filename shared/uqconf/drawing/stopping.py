@@ -5,15 +5,12 @@ from __future__ import annotations
 from bisect import bisect_left
 from dataclasses import replace
 from math import comb, exp, lgamma
-from typing import TYPE_CHECKING
 
 from uqconf.confidence import Confidence
 from uqconf.evidence import Evidence, Reply
 from uqconf.scoring import measure
+from uqconf.scoring.recipe import Recipe
 from uqconf.signals.base import SimilarityCache
-
-if TYPE_CHECKING:
-    from uqconf.estimator import Estimator
 
 # A fitted profile's certificate rests on these three: changing one changes what is served.
 FIRST_ROUND = 2
@@ -35,7 +32,7 @@ class Stopping:
 
     def __init__(
         self,
-        estimator: Estimator,
+        estimator: Recipe,
         evidence: Evidence,
         budget: int | None = None,
         cache: SimilarityCache | None = None,

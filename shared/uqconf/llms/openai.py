@@ -9,10 +9,10 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from uqconf.drawing.calls import is_abandoned
 from uqconf.errors import require
 from uqconf.evidence import Reply, Request
 from uqconf.llms.base import LLM
+from uqconf.llms.current import is_abandoned
 
 if TYPE_CHECKING:
     from openai import APIStatusError, AsyncOpenAI

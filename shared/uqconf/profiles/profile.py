@@ -7,14 +7,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
-from uqconf.estimator import Estimator
 from uqconf.files import atomic_write
 from uqconf.profiles.certificate import Certificate
 from uqconf.profiles.encoding import Decoder, MissingPartError, encode, parameters
 from uqconf.profiles.interval import Interval
 from uqconf.profiles.stamp import Calibration, digest, digests
+from uqconf.scoring.recipe import Recipe
+
+R = TypeVar("R", bound=Recipe)
 
 FORMAT = "uqconf-profile"
 VERSION = 1
@@ -27,7 +29,7 @@ _REQUIRED = (
 _MAX_BYTES = 10_000_000
 
 
-def save_profile(estimator: Estimator, path: str | PathLike[str]) -> None:
+def save_profile(estimator: Recipe, path: str | PathLike[str]) -> None:
     """Write the file in one step: a reader sees the old profile or the new, never a part."""
     settings = parameters(estimator)
     calibration = settings.pop("calibration")
@@ -46,9 +48,9 @@ def save_profile(estimator: Estimator, path: str | PathLike[str]) -> None:
         file.write(text + "\n")
 
 
-def load_profile(
-    path: str | PathLike[str], components: Iterable[Any] | Mapping[str, Any] = ()
-) -> Estimator:
+def read_profile(
+    kind: type[R], path: str | PathLike[str], components: Iterable[Any] | Mapping[str, Any]
+) -> R:
     """Read a profile. It can only name built-in parts and those in `components`."""
     decoder, profile = Decoder(components), _read(Path(path))
     try:
@@ -59,12 +61,12 @@ def load_profile(
         if not isinstance(stored["early_stop"], bool) or not isinstance(stored["per_probe"], bool):
             raise ValueError("early_stop and per_probe are true or false")
         settings = {name: decoder.decode(value, name) for name, value in stored.items()}
-        estimator = Estimator(**settings, calibration=None)
+        estimator = kind(**settings, calibration=None)
         _check_signals(estimator)
         if profile["calibration"] is None:
             return estimator
         calibration = _calibration(profile["calibration"])
-        return estimator.replace(calibration=_restamped(calibration, stored, estimator))
+        return replace(estimator, calibration=_restamped(calibration, stored, estimator))
     except MissingPartError as error:
         raise ValueError(f"The profile {path} cannot be loaded. {error}") from None
     except KeyError as error:
@@ -95,7 +97,7 @@ def _read(path: Path) -> dict[str, Any]:
     return profile
 
 
-def _check_signals(estimator: Estimator) -> None:
+def _check_signals(estimator: Recipe) -> None:
     """A fitted weight without its signal would quietly count as missing on every request."""
     if estimator.combiner.name == "logistic":
         keys = {signal.key for signal in estimator.signals}
@@ -124,7 +126,7 @@ def _calibration(data: dict[str, Any]) -> Calibration:
     )
 
 
-def _restamped(fitted: Calibration, stored: dict[str, Any], estimator: Estimator) -> Calibration:
+def _restamped(fitted: Calibration, stored: dict[str, Any], estimator: Recipe) -> Calibration:
     """Carry over each digest that matches the file, to the settings as this release builds them.
 
     A later release may give a part a new parameter whose default keeps its values. That is no

@@ -7,7 +7,7 @@ import json
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import WeakValueDictionary
 
 from uqconf.drawing import stopping
@@ -15,15 +15,13 @@ from uqconf.evidence import Evidence
 from uqconf.profiles.certificate import Certificate
 from uqconf.profiles.encoding import encode, parameters
 from uqconf.profiles.interval import Interval
-
-if TYPE_CHECKING:
-    from uqconf.estimator import Estimator
+from uqconf.scoring.recipe import Recipe
 
 # Every other setting decides the score. The first two are checked apart, as the stopping rule.
 _FREE_SETTINGS = ("threshold", "early_stop", "max_concurrency", "timeout", "seed", "calibration")
 
 # Estimators are immutable, so each one's settings need comparing only once.
-_unchanged: WeakValueDictionary[int, Estimator] = WeakValueDictionary()
+_unchanged: WeakValueDictionary[int, Recipe] = WeakValueDictionary()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,9 +54,7 @@ class Calibration:
     settings: Mapping[str, str] = field(hash=False, repr=False)
     data: str = field(default="", repr=False)
 
-    def mismatch(
-        self, estimator: Estimator, evidence: Evidence, *, live: bool = False
-    ) -> str | None:
+    def mismatch(self, estimator: Recipe, evidence: Evidence, *, live: bool = False) -> str | None:
         """Say how this request differs from the fitted ones, or return None.
 
         `live` evidence was drawn by the estimator itself, so its stopping needs no replay.
@@ -69,7 +65,7 @@ class Calibration:
             or _other_count(estimator, evidence, live)
         )
 
-    def changed(self, estimator: Estimator) -> str | None:
+    def changed(self, estimator: Recipe) -> str | None:
         """Say how the estimator differs from the one that was fitted, or return None."""
         if estimator.calibration is self and _unchanged.get(id(estimator)) is estimator:
             return None
@@ -88,7 +84,7 @@ class Calibration:
             _unchanged[id(estimator)] = estimator
         return None
 
-    def voided(self, estimator: Estimator) -> str | None:
+    def voided(self, estimator: Recipe) -> str | None:
         """Say why the certificate, if there is one, does not cover this estimator."""
         if self.certificate is None:
             return None
@@ -112,7 +108,7 @@ class Calibration:
         return None
 
 
-def digests(estimator: Estimator) -> dict[str, str]:
+def digests(estimator: Recipe) -> dict[str, str]:
     """Return a digest of each setting that decides a score."""
     settings = parameters(estimator).items()
     return {name: digest(encode(value)) for name, value in settings if name not in _FREE_SETTINGS}
@@ -122,7 +118,7 @@ def digest(encoded: Any) -> str:
     return hashlib.sha256(json.dumps(_plain(encoded), sort_keys=True).encode()).hexdigest()[:16]
 
 
-def stopping_rule(estimator: Estimator) -> tuple[float, ...]:
+def stopping_rule(estimator: Recipe) -> tuple[float, ...]:
     if not estimator.early_stop or estimator.threshold is None:
         return ()
     return estimator.threshold, stopping.FIRST_ROUND, stopping.LATER_ROUNDS, stopping.ACCEPTED_RISK
@@ -137,7 +133,7 @@ def _plain(encoded: Any) -> Any:
     return int(encoded) if isinstance(encoded, float) and encoded.is_integer() else encoded
 
 
-def _other_count(estimator: Estimator, evidence: Evidence, live: bool) -> str | None:
+def _other_count(estimator: Recipe, evidence: Evidence, live: bool) -> str | None:
     samples = evidence.samples
     failed = sum(sample.error is not None for sample in samples)
     if failed:

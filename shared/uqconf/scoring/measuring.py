@@ -5,15 +5,13 @@ from __future__ import annotations
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from uqconf.confidence import AGREES_FROM, Confidence, Part, Sample, Status
 from uqconf.errors import UqconfWarning
 from uqconf.evidence import Evidence
+from uqconf.scoring.recipe import Recipe, reads_claims
 from uqconf.signals.base import Case, Reading, SimilarityCache, unit
-
-if TYPE_CHECKING:
-    from uqconf.estimator import Estimator
 
 _UNSCORED = {
     "refusal": (0.0, "The model declined to answer."),
@@ -22,18 +20,14 @@ _UNSCORED = {
 }
 
 
-def case_of(estimator: Estimator, evidence: Evidence, cache: SimilarityCache | None = None) -> Case:
+def case_of(estimator: Recipe, evidence: Evidence, cache: SimilarityCache | None = None) -> Case:
     """Read the evidence as this estimator's signals need it."""
     by_claims = reads_claims(estimator)
     return Case(evidence, estimator.is_refusal, estimator.fields, cache, by_claims)
 
 
-def reads_claims(estimator: Estimator) -> bool:
-    return any(signal.reads_claims for signal in estimator.signals)
-
-
 def measure(
-    estimator: Estimator, evidence: Evidence, cache: SimilarityCache | None = None
+    estimator: Recipe, evidence: Evidence, cache: SimilarityCache | None = None
 ) -> Confidence:
     """Score the evidence. The result is not yet marked as calibrated or not: see `stamp`."""
     evidence.check_size()
@@ -77,7 +71,7 @@ def measure(
 
 
 def conclude(
-    estimator: Estimator,
+    estimator: Recipe,
     evidence: Evidence,
     value: float | None,
     status: Status,
@@ -118,7 +112,7 @@ def conclude(
     )
 
 
-def stamp(estimator: Estimator, confidence: Confidence, *, live: bool = False) -> Confidence:
+def stamp(estimator: Recipe, confidence: Confidence, *, live: bool = False) -> Confidence:
     """Mark a value as calibrated if it was made the way the estimator was fitted."""
     fitted, evidence = estimator.calibration, confidence.evidence
     if fitted is None or evidence is None or confidence.status != "scored":
