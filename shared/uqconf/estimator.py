@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import dataclasses
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field
 from os import PathLike
 from typing import Any
 
@@ -24,6 +24,7 @@ from uqconf.scoring import measure, stamp
 from uqconf.scoring.combiner import ClaimMean, Combiner
 from uqconf.scoring.recipe import Recipe
 from uqconf.signals.base import Signal
+from uqconf.signals.self_check import SelfCheck
 
 Context = str | Iterable[str] | None
 
@@ -46,12 +47,21 @@ class Estimator(Recipe):
         per_probe: draw `samples` for each probe, not in all.
         seed: seeds the probes' perturbations, never the model.
         calibration: set by fitting.
+        self_check: add a signal that asks the model whether its answer is right. It is an
+            argument only, and shows afterwards in `signals`.
     """
 
     probes: tuple[Probe, ...] = presets.DEFAULT_PROBES
     signals: tuple[Signal, ...] = presets.DEFAULT_SIGNALS
     combiner: Combiner = field(default_factory=lambda: ClaimMean(discounts=presets.DISCOUNTS))
     calibration: Calibration | None = None
+    self_check: InitVar[bool] = False
+
+    def __post_init__(self, self_check: bool) -> None:
+        super().__post_init__()
+        if self_check and not any(isinstance(signal, SelfCheck) for signal in self.signals):
+            for name, value in presets.self_checking(self.signals, self.combiner).items():
+                object.__setattr__(self, name, value)
 
     @classmethod
     def preset(cls, name: str = "default", **options: Any) -> Estimator:

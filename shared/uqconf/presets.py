@@ -9,7 +9,7 @@ from typing import Any
 
 from uqconf import probes, signals, similarity
 from uqconf.probes.entities import SPACY_MODEL
-from uqconf.scoring.combiner import ClaimMean, Mean
+from uqconf.scoring.combiner import ClaimMean, Combiner, Mean
 from uqconf.signals.agreement import MeanName
 from uqconf.similarity.embedding import EMBEDDING_MODEL
 from uqconf.similarity.entailment import NLI_MODEL, fastest_precision
@@ -142,13 +142,11 @@ def settings(name: str, options: Mapping[str, Any]) -> Settings:
         raise ValueError(f"There is no preset {name!r}. Choose from: {', '.join(PRESETS)}.")
     build, others = PRESETS[name], dict(options)
     own = {key: others.pop(key) for key in inspect.signature(build).parameters if key in others}
-    check = others.pop("self_check", False)
-    result = {**build(**own), **others}
-    if check:
-        result["signals"] = (*result["signals"], signals.SelfCheck())
-        combiner = result["combiner"]
-        if isinstance(combiner, Mean):
-            result["combiner"] = replace(
-                combiner, discounts={**combiner.discounts, "self-check": 0.5}
-            )
-    return result
+    return {**build(**own), **others}
+
+
+def self_checking(given: tuple[signals.Signal, ...], combiner: Combiner) -> Settings:
+    """These settings with the self-check among the signals, where it can halve a mean."""
+    if isinstance(combiner, Mean):
+        combiner = replace(combiner, discounts={**combiner.discounts, "self-check": 0.5})
+    return {"signals": (*given, signals.SelfCheck()), "combiner": combiner}

@@ -207,3 +207,11 @@ def test_evidence_survives_its_record(answer, samples, error):
     )
     evidence = Evidence(answer, replies, "Who?", ("A passage.",), llm="m", skipped={"q": "why"})
     assert Evidence.from_record(json.loads(json.dumps(evidence.to_record()))) == evidence
+
+
+def test_self_check_is_a_setting_like_any_other():
+    checking = Estimator(self_check=True)
+    assert checking == Estimator.preset(self_check=True) == Estimator().replace(self_check=True)
+    assert checking.replace(self_check=True) == checking.replace(seed=0) == checking
+    assert [signal.key for signal in checking.signals[len(Estimator().signals) :]] == ["self-check"]
+    assert checking.combiner.discounts["self-check"] == 0.5
