@@ -4,7 +4,7 @@ BIN := .venv/bin
 override QUESTION := $(value QUESTION)
 export QUESTION
 
-.PHONY: demo demo-llamaindex demo-threshold test lint
+.PHONY: demo demo-llamaindex demo-threshold test test-fast lint
 
 demo: .venv/demo
 	$(BIN)/python examples/langchain_rag.py $${QUESTION:+"$$QUESTION"}
@@ -17,6 +17,9 @@ demo-threshold: .venv/demo
 
 test: .venv/dev
 	$(BIN)/python -m pytest
+
+test-fast: .venv/dev
+	$(BIN)/python -m pytest -q -m "not model and not server and not slow"
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -16,6 +16,13 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"server", "served_model", "smith"}.intersection(item.fixturenames):
+            item.add_marker("server")
+
+
 @pytest.fixture(autouse=True)
 def _fresh_sameness_watch():
     sameness.forget()

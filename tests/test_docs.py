@@ -33,6 +33,7 @@ def snippets(page):
             yield from (shlex.split(x, comments=True) for x in lines if x.startswith("uqconf "))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [p for p in PAGES if any(snippets(p))], ids=lambda p: p.stem)
 def test_every_snippet_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

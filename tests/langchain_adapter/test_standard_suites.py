@@ -10,6 +10,8 @@ from langchain_adapter.chains import client
 from langchain_uqconf import ChatWithConfidence
 from support.providers import Answer, ProviderServer
 
+pytestmark = pytest.mark.server
+
 JOKE = {"setup": "Why did the cat sit?", "punchline": "To watch the mouse."}
 ARGUMENTS = {
     "input": 3,

@@ -16,6 +16,8 @@ from uqconf.calibration.serving import Replayer
 from uqconf.evaluation.rows import Row, label_rows
 from uqconf.records import Record, read_records
 
+pytestmark = pytest.mark.slow
+
 
 @given(st.integers(0, 60), st.integers(0, 300), st.floats(0.011, 0.9))
 def test_the_bound_is_the_exact_binomial_test(wrong, right, limit):

@@ -11,6 +11,8 @@ from uqconf import Estimator
 from uqconf.calibration import fit
 from uqconf.cli import main
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def run(tmp_path, monkeypatch, capsys, rows):

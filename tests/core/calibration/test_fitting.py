@@ -9,6 +9,8 @@ from uqconf.evaluation import RougeMatch, brier, ece
 from uqconf.probes import Resample, StopWordRemoval
 from uqconf.signals import Agreement
 
+pytestmark = pytest.mark.slow
+
 
 def scores(estimator, rows):
     return [estimator.score_evidence(estimator.replay(Evidence.from_record(r))) for r in rows]

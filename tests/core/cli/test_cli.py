@@ -12,6 +12,8 @@ from uqconf import Estimator
 from uqconf.cli import main
 from uqconf.testing import ScriptedLLM
 
+pytestmark = pytest.mark.slow
+
 UQCONF = Path(sys.executable).with_name("uqconf")
 ROW = {"id": 1, "answer": "Rollo", "samples": ["Rollo", "Odo", "Odo", "Odo"], "team": "Ñ"}
 

@@ -18,7 +18,7 @@ from uqconf.llms.base import LLM
 from uqconf.llms.openai import OpenAILLM
 
 # The scripted models here repeat themselves on purpose.
-pytestmark = pytest.mark.filterwarnings("ignore:The samples of")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:The samples of")]
 
 
 @pytest.fixture(autouse=True)

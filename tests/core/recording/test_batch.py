@@ -10,6 +10,8 @@ from uqconf.recording.batch import score_records
 from uqconf.signals.base import Signal
 from uqconf.testing import ScriptedLLM
 
+pytestmark = pytest.mark.slow
+
 
 def rows(count=None):
     for number in itertools.islice(itertools.count(), count):

@@ -8,6 +8,8 @@ from uqconf import Evidence, UqconfWarning
 from uqconf.calibration import fit
 from uqconf.evaluation import Judge, report
 
+pytestmark = pytest.mark.slow
+
 MARKUP = '<script>alert(1)</script><img src="x.png"> {{ 7 * 7 }} $\\frac$ \x1b \ud800'
 
 

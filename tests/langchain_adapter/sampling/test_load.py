@@ -38,7 +38,10 @@ from langchain_uqconf.testing import ScriptedChatModel
 from support.providers import Answer, ProviderServer
 from uqconf.evidence import MAX_ANSWER_CHARACTERS, MAX_CONTEXT_CHARACTERS
 
-pytestmark = pytest.mark.filterwarnings("ignore:The samples of:uqconf.UqconfWarning")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore:The samples of:uqconf.UqconfWarning"),
+]
 
 
 @pytest.fixture(params=["threads", "asyncio"])

@@ -18,7 +18,7 @@ from support.providers import Answer, ProviderServer
 from uqconf import Estimator
 
 # The samples of these servers never vary.
-pytestmark = pytest.mark.filterwarnings("ignore::uqconf.UqconfWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::uqconf.UqconfWarning")]
 each_provider = pytest.mark.parametrize("provider", PROVIDERS)
 
 

@@ -107,6 +107,7 @@ async def test_a_chat_stream_read_after_its_span_ended_stays_in_the_trace(
     assert marked.context.trace_id == root.context.trace_id
 
 
+@pytest.mark.server
 def test_otlp_carries_the_metadata_keys_that_langsmith_reads(provider):
     with Collector() as collector:
         provider.add_span_processor(collector.processor())
@@ -118,6 +119,7 @@ def test_otlp_carries_the_metadata_keys_that_langsmith_reads(provider):
     assert sent["langsmith.metadata.confidence_abstained"].bool_value
 
 
+@pytest.mark.server
 def test_a_collector_that_is_down_does_not_fail_the_request(provider):
     with Collector(status=400) as collector:
         provider.add_span_processor(SimpleSpanProcessor(collector.exporter()))
