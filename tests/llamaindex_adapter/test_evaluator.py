@@ -5,6 +5,7 @@ from pydantic import BaseModel
 from llamaindex_adapter.kit import QUESTION, TEXTS, Shelf, ask, client, engine_of, sure, unsure
 from llamaindex_uqconf import ConfidenceEvaluator
 from llamaindex_uqconf.testing import ScriptedLLM
+from uqconf import Estimator
 
 
 async def test_it_runs_in_a_batch_with_the_engines_own_prompts():
@@ -57,6 +58,18 @@ def test_failed_samples_give_an_invalid_result():
 def test_it_can_be_called_again_and_again_with_a_real_client(server):
     evaluator = ConfidenceEvaluator(client("openai", server), samples=2)
     assert [evaluator.evaluate(QUESTION, "Rollo", TEXTS).score for _ in range(3)] == [1] * 3
+
+
+def test_a_greeting_passes_with_no_score_to_average():
+    evaluator = ConfidenceEvaluator(sure(), Estimator(), threshold=0.6)
+    result = evaluator.evaluate("Hi", "Hello! How can I help you today?", TEXTS)
+    assert (result.score, result.passing, result.invalid_result) == (None, True, False)
+
+
+def test_with_no_samples_it_checks_the_contexts_alone():
+    evaluator = ConfidenceEvaluator(llm := sure(), Estimator(), samples=0)
+    offline = Estimator().score("Rollo", question=QUESTION, context=TEXTS)
+    assert (evaluator.evaluate(QUESTION, "Rollo", TEXTS).score, llm.calls) == (offline.value, [])
 
 
 def test_it_needs_a_query_and_a_response():

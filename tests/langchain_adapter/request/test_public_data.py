@@ -15,6 +15,7 @@ from langchain_uqconf import (
 )
 from langchain_uqconf import _internals as internals
 from langchain_uqconf.testing import ScriptedChatModel
+from uqconf import Estimator
 
 ONE = plain(samples=1)
 IMAGE = {"type": "image", "base64": "aGk=", "mime_type": "image/png"}
@@ -81,3 +82,20 @@ def test_where_the_stack_fails_too_there_is_no_score_without_llm(monkeypatch):
     lost = get_confidence(with_confidence(chain).invoke(QUESTION))
     assert lost.status == "failed" and "llm=" in lost.reason
     assert get_confidence(with_confidence(chain, llm=model).invoke(QUESTION)).value == 1
+
+
+@pytest.mark.parametrize("writer", ["a model that is lost", "a provider's SDK", "an MCP call"])
+def test_with_no_samples_no_model_has_to_be_found(writer, monkeypatch):
+    monkeypatch.setattr(internals, "_MODEL_METHODS", frozenset())
+    model, context = sure(), ["Rollo led the raiders."]
+    chain = {
+        "a model that is lost": lambda question: model.invoke(question).text,
+        "a provider's SDK": lambda question: "It was Rollo.",
+        "an MCP call": model.bind(tools=[{"type": "mcp"}]),
+    }[writer]
+    guarded = with_confidence(chain, Estimator(samples=0), context=lambda _: context)
+    offline = Estimator().score("It was Rollo.", question=QUESTION, context=context)
+    assert get_confidence(guarded.invoke(QUESTION)).value == offline.value > 0
+    checking = Estimator(samples=0, self_check=True)
+    guarded = with_confidence(chain, checking, context=lambda _: context)
+    assert get_confidence(guarded.invoke(QUESTION)).status == "failed"

@@ -26,7 +26,7 @@ from langchain_uqconf import (
 )
 from langchain_uqconf.evaluators import confidence_evaluator, summary_evaluator
 from langchain_uqconf.testing import ScriptedChatModel
-from uqconf import LowConfidenceError
+from uqconf import Estimator, LowConfidenceError
 
 
 def agent(model, *middleware):
@@ -189,6 +189,15 @@ def test_the_evaluators_fit_langsmith_evaluate(envelope, smith):
     summary = results._summary_results["results"]
     assert {r.key: r.score for r in summary} == {"confidence_auroc": 0.75, "confidence_ece": 0.25}
     assert "1 fell below the threshold" in summary[0].comment
+
+
+def test_a_greeting_raises_no_average(smith):
+    greeter = ScriptedChatModel("Hello! How can I help you today?")
+    output = with_confidence(greeter, Estimator(), envelope=True, feedback=True).invoke("Hi")
+    assert metadata(root_of(smith.done()))["confidence_status"] == "no-claim"
+    assert (smith.feedback, confidence_evaluator(output)[0]["score"]) == ([], None)
+    summary = summary_evaluator(lambda *_: True)([output], [{}])["results"]
+    assert [result["score"] for result in summary] == [None, None]
 
 
 def test_a_summary_of_one_class_has_no_auroc():
