@@ -1,6 +1,7 @@
 """The examples, run as they are shipped."""
 
 import json
+import re
 import runpy
 from pathlib import Path
 
@@ -32,9 +33,8 @@ def test_the_hosted_example(server, monkeypatch, capsys):
     hosted = example("openai_rag")
     hosted["main"](hosted["QUESTIONS"])
     printed = capsys.readouterr().out
-    assert (
-        "In 1874.\n  Confidence 1.00" in printed and f"{ABSTENTION}\n  Confidence 0.00" in printed
-    )
+    assert re.search(r"In 1874.\n  Confidence [\d.]+ 5 of 5 samples agree", printed)
+    assert re.search(rf"{ABSTENTION}\n  Confidence [\d.]+ 0 of 5 samples agree", printed)
 
 
 def test_a_doubtful_answer_waits_for_a_person_across_a_restart(tmp_path):

@@ -7,6 +7,8 @@ from scipy.special import expit
 from uqconf.calibration.regression import regress, rescale
 from uqconf.scoring.logistic import Logistic
 
+pytestmark = pytest.mark.slow
+
 GUARD = {"support": 0.6}
 
 

@@ -18,6 +18,8 @@ from uqconf.llms.base import LLM
 from uqconf.signals.base import Signal
 from uqconf.testing import ScriptedLLM
 
+pytestmark = pytest.mark.slow
+
 PROMPT = Prompt.of("Who led the raiders?")
 HANG = object()
 

@@ -16,6 +16,8 @@ from uqconf.presets import PRESETS
 from uqconf.profiles.encoding import Decoder, encode
 from uqconf.signals import Agreement, Signal
 
+pytestmark = pytest.mark.slow
+
 VERSION_1 = Path(__file__).with_name("profile-v1.json")
 
 

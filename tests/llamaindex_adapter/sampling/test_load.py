@@ -14,6 +14,7 @@ from llamaindex_adapter.kit import KEY, PROVIDERS, QUESTION, Shelf, ask, client,
 from llamaindex_uqconf import get_confidence, with_confidence
 from llamaindex_uqconf._sampling import meter
 from llamaindex_uqconf.testing import ScriptedLLM
+from support.plumbing import LEXICAL
 from support.providers import Answer, ProviderServer
 from uqconf import Estimator
 
@@ -73,7 +74,7 @@ async def test_faults_on_30_percent_of_samples_end_in_honest_statuses(
 
     def request(n):
         # Only a hang needs a near deadline, which on a busy machine may cost other samples too.
-        estimator = Estimator(threshold=0.5, timeout=1.5 if "hang" in plans[n] else 120)
+        estimator = LEXICAL.replace(threshold=0.5, timeout=1.5 if "hang" in plans[n] else 120)
         return ask(with_confidence(original, estimator), asynchronous, f"Who led ship {n}?")
 
     responses = await asyncio.gather(*map(request, range(len(plans))))
