@@ -1,3 +1,4 @@
+import gc
 import os
 import socket
 import subprocess
@@ -14,6 +15,17 @@ from uqconf.drawing import sameness
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """The frameworks' imports make many lasting objects, not worth scanning for garbage."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.hookimpl(tryfirst=True)
