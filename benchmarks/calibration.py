@@ -95,7 +95,10 @@ def main() -> None:
     given = parser.parse_args()
     header = ["Set", "Calls", "AUROC", "ECE unfitted", "ECE", "Brier", "Base rate's Brier", "Goal"]
 
-    sets = {name: scored_rows(given.data, name, Estimator(samples=5)) for name in LARGE_SETS}
+    sets = {
+        name: scored_rows(given.data, name, Estimator.preset("lexical", samples=5))
+        for name in LARGE_SETS
+    }
     title = f"Fit on {LABELS:,} labels, 5 samples (mean of {given.splits} splits)"
     table(title, header, goal(sets, given.splits))
     table(
@@ -108,7 +111,7 @@ def main() -> None:
         ["Fitted on", "Tested on", "AUROC", "ECE", "Brier"],
         transfer(sets, given.splits),
     )
-    stopping = Estimator(samples=10, threshold=0.6, early_stop=True)
+    stopping = Estimator.preset("lexical", samples=10, threshold=0.6, early_stop=True)
     sets = {name: scored_rows(given.data, name, stopping) for name in LARGE_SETS}
     title = f"Early stopping at 0.6, budget 10 (mean of {given.stopping_splits} splits)"
     table(title, header, goal(sets, given.stopping_splits))

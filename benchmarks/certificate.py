@@ -138,7 +138,7 @@ def share(values: Sequence[float] | Sequence[bool]) -> str:
 
 
 def simulations(count: int) -> Iterator[list[str]]:
-    estimator = Estimator()
+    estimator = Estimator.preset("lexical")
     trainer = Trainer(estimator, Replayer(estimator))
     for number, world in enumerate(worlds()):
         draws = (world.draw(np.random.default_rng([number, seed])) for seed in range(count))
@@ -186,7 +186,7 @@ def repeated(
 
 def recorded(data: Path, splits: int, stopping_splits: int, mapie_split: bool) -> None:
     names = dict.fromkeys(name for name, _, _ in RECORDED)
-    sets = {name: scored_rows(data, name, Estimator(samples=5)) for name in names}
+    sets = {name: scored_rows(data, name, Estimator.preset("lexical", samples=5)) for name in names}
     methods = {"uqconf": "", "MAPIE, Holm": "bonferroni_holm"}
     if mapie_split:
         methods["MAPIE, split"] = "split_fixed_sequence"
@@ -199,7 +199,7 @@ def recorded(data: Path, splits: int, stopping_splits: int, mapie_split: bool) -
     title = f"{splits} draws of {LABELS:,} labels (500 for Spider), 5 samples"
     table(title, list(lines[0]), (list(line.values()) for line in lines))
 
-    stopping = Estimator(samples=10, early_stop=True)
+    stopping = Estimator.preset("lexical", samples=10, early_stop=True)
     lines = [
         {"Set": name, "Limit": f"{limit:.0%}"}
         | repeated(*scored_rows(data, name, stopping), limit, LABELS, stopping_splits)

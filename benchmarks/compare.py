@@ -41,7 +41,7 @@ def ranking_line(rows, found):
 
 def ranking(args):
     header = ["Set", "Preset", "Rows", "Scored", "AUROC, scored rows", "AUROC, all rows"]
-    runs = [(name, "default") for name in ALL_SETS]
+    runs = [(name, "lexical") for name in ALL_SETS]
     runs += [("date_gpt35_cot", "final-answer"), ("spider_gpt4", "sql")]
     lines = []
     for name, preset in runs:
@@ -94,12 +94,12 @@ def stopping(estimator, rows):
 
 
 def calls(args):
-    estimator = Estimator(samples=10, threshold=0.6, early_stop=True)
+    estimator = Estimator.preset("lexical", samples=10, threshold=0.6, early_stop=True)
     found = {name: stopping(estimator, records(args.data, name)) for name in QA_SETS}
     found["mean"] = tuple(map(fmean, zip(*found.values(), strict=True)))
     rows = records(args.data, "triviaqa_mistral7b")
     Random(0).shuffle(rows)
-    fitted = uqconf.fit(rows[:1000], samples=10, early_stop=True, max_error=0.2)
+    fitted = uqconf.fit(rows[:1000], "lexical", samples=10, early_stop=True, max_error=0.2)
     found["triviaqa_mistral7b, certified for 20% error"] = stopping(fitted, rows[1000:])
     table(
         "Early stopping at threshold 0.6, with a budget of 10, on scored rows",
@@ -149,7 +149,7 @@ def waiting(args):
 
 
 def rag(args):
-    reports(args.runs, "test", args.nli_model if args.models else None)
+    reports(args.runs, "test")
 
 
 def main():

@@ -42,16 +42,12 @@ def answered(data, name, count):
 
 
 def warmed_presets(args, sets):
-    """Load models and compile patterns on other questions: uqlm's loading is not timed either."""
+    """Compile patterns on other questions: uqlm's loading is not timed either."""
     asked = {row.evidence.question for rows in sets.values() for row in rows}
     others = records(args.data, "triviaqa_llama2_7b_chat")
-    others = [row for row in others if row.evidence.question not in asked]
-    presets = {"default": Estimator()}
-    scores(presets["default"], others[:500])
-    if args.models:
-        presets["semantic"] = Estimator.preset("semantic", nli_model=args.nli_model)
-        scores(presets["semantic"], others[:20])
-    return presets
+    lexical = Estimator.preset("lexical")
+    scores(lexical, [row for row in others if row.evidence.question not in asked][:500])
+    return {"lexical": lexical}
 
 
 def peer(args):

@@ -1,6 +1,6 @@
 """Which signals find wrong RAG answers, on the runs that record_rag.py wrote.
 
-    python benchmarks/rag.py runs [--models] [--half tune]
+    python benchmarks/rag.py runs [--half tune]
 
 Articles alternate between a half for tuning and a half for testing, so no passage is in both. An
 answer is right if it contains a reference or reaches a ROUGE-L of 0.5 with one. Any answer to an
@@ -19,7 +19,6 @@ from uqconf.combiner import Mean
 from uqconf.evaluation import Containment, RougeMatch, auroc
 from uqconf.records import read_records
 from uqconf.signals import Agreement, Support
-from uqconf.similarity.entailment import NLI_MODEL
 
 PLAIN = {"resample": 5}
 FOUR = {"resample": 4}
@@ -51,26 +50,24 @@ def drawn(evidence, shares):
     return replace(evidence, replies=(*replies, *checks))
 
 
-def methods(nli_model):
+def methods():
     """Each method's estimator and samples. Every one costs five calls."""
     agreement = Estimator(signals=[Agreement()], combiner=Mean())
-    found = {
+    checked = Estimator.preset("lexical", self_check=True)
+    return {
         "Plain resampling": (agreement, PLAIN),
         "Mixed samples alone": (agreement, MIXED),
         "Plain, with support alone": (Estimator(signals=[Agreement(), Support()]), PLAIN),
-        "`default`": (Estimator(), PLAIN),
-        "`rag`": (Estimator.preset("rag"), MIXED),
-        "`default`, 4 samples and `self_check`": (Estimator.preset(self_check=True), FOUR),
+        "`lexical`": (Estimator.preset("lexical"), PLAIN),
+        "`lexical`, mixed samples": (Estimator.preset("lexical"), MIXED),
+        "`lexical`, 4 samples and `self_check`": (checked, FOUR),
     }
-    if nli_model:
-        found["`semantic`"] = (Estimator.preset("semantic", nli_model=nli_model), PLAIN)
-    return found
 
 
-def report(path, half, nli_model):
+def report(path, half):
     rows, lines, plain = labelled(path, half), [], None
     labels = [row.correct for row in rows]
-    for name, (estimator, shares) in methods(nli_model).items():
+    for name, (estimator, shares) in methods().items():
         found = [estimator.score_evidence(drawn(row.evidence, shares)) for row in rows]
         values = {row.id: c.value for row, c in zip(rows, found, strict=True)}
         scored = [row for row, c in zip(rows, found, strict=True) if c.status == "scored"]
@@ -90,21 +87,20 @@ def report(path, half, nli_model):
     table(title, header, lines)
 
 
-def reports(runs, half, nli_model):
+def reports(runs, half):
     paths = sorted(runs.glob("rag_*.jsonl"), key=lambda path: path.name.lower())
     if not paths:
         print(f"There is no RAG run in {runs}: record_rag.py makes one.\n")
     for path in paths:
-        report(path, half, nli_model)
+        report(path, half)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("runs", type=Path)
     parser.add_argument("--half", choices=("tune", "test"), default="test")
-    parser.add_argument("--models", action="store_true", help="also the preset that runs NLI")
     args = parser.parse_args()
-    reports(args.runs, args.half, NLI_MODEL if args.models else None)
+    reports(args.runs, args.half)
 
 
 if __name__ == "__main__":
