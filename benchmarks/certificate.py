@@ -23,11 +23,11 @@ from uqconf import Confidence, Estimator, Evidence
 from uqconf.calibration import NotCertifiedError
 from uqconf.calibration.certify import thresholds
 from uqconf.calibration.fitting import Trainer, split
-from uqconf.calibration.logistic import Logistic
 from uqconf.calibration.serving import Replayer
 from uqconf.evaluation.metrics import Floats
 from uqconf.evaluation.rows import Row
 from uqconf.records import Record
+from uqconf.scoring.logistic import Logistic
 
 LABELS = 1000
 LEVEL = 0.9

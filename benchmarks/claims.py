@@ -195,7 +195,7 @@ def main():
     parser.add_argument("--cases", type=Path, required=True)
     parser.add_argument("--models", action="store_true", help="also the methods that run NLI")
     parser.add_argument("--part", choices=("held-out", "design"), default="held-out")
-    parser.add_argument("--rows", type=int, default=500, help="rows of each closed-book set")
+    parser.add_argument("--rows", type=int, default=300, help="rows of each closed-book set")
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     args = parser.parse_args()
     for name in args.only:

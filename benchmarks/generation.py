@@ -10,7 +10,7 @@ from dataclasses import replace
 from itertools import islice
 
 from uqconf import Evidence, Request
-from uqconf.plan import Plan
+from uqconf.drawing.plan import Plan
 
 
 def read_rows(path):

@@ -15,9 +15,9 @@ from pathlib import Path
 from recorded_rows import interval, table
 
 from uqconf import Estimator
-from uqconf.combiner import Mean
 from uqconf.evaluation import Containment, RougeMatch, auroc
 from uqconf.records import read_records
+from uqconf.scoring import Mean
 from uqconf.signals import Agreement, Support
 
 PLAIN = {"resample": 5}

@@ -6,6 +6,7 @@ It needs no API key. The first run downloads the two models, about 800 MB.
 """
 
 import sys
+import textwrap
 from pathlib import Path
 
 import transformers
@@ -22,19 +23,19 @@ CHAT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 EMBEDDINGS = "sentence-transformers/all-MiniLM-L6-v2"
 DOCUMENTS = Path(__file__).parent / "documents"
 QUESTIONS = [
-    "When was the lighthouse built?",
-    "How long does the ferry crossing take?",
-    "Who was the first keeper of the lighthouse?",  # The documents do not say.
+    "When was the lighthouse built, and can I visit it?",
+    # The documents say little about it, and this small model makes up the rest.
+    "Tell me about the museum.",
 ]
 PROMPT = ChatPromptTemplate.from_messages(
     [
-        ("system", "Answer the question from the context, in one short sentence."),
+        ("system", "Answer the question from the context, in two or three full sentences."),
         ("human", "Context: {context}\n\nQuestion: {question}"),
     ]
 )
 
 
-def build_chain(chat_model=CHAT_MODEL, max_new_tokens=24):
+def build_chain(chat_model=CHAT_MODEL, max_new_tokens=80):
     """An ordinary LangChain chain. Nothing in it knows about uqconf."""
     texts = [path.read_text(encoding="utf-8").strip() for path in sorted(DOCUMENTS.glob("*.txt"))]
     store = InMemoryVectorStore.from_texts(texts, HuggingFaceEmbeddings(model_name=EMBEDDINGS))
@@ -61,8 +62,10 @@ def show(answer):
     print(f"Confidence: {value}. {confidence.reason}")
     if confidence.abstained and confidence.answer != answer:
         print(f"Withheld:   {confidence.answer}")
+    for part in confidence.parts:
+        print(f"  {part.value:.2f}  {confidence.answer[part.start : part.end]}  [{part.reason}]")
     for sample in confidence.samples:
-        print(f"  sample:   {sample.error or ' '.join(sample.text.split())}")
+        print(f"  sample: {textwrap.shorten(sample.error or sample.text, 88)}")
 
 
 def main(questions, chain):

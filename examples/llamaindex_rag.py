@@ -4,6 +4,7 @@ python examples/llamaindex_rag.py ["Your own question?"]
 """
 
 import sys
+import textwrap
 from pathlib import Path
 
 import torch
@@ -17,16 +18,15 @@ from llamaindex_uqconf import get_confidence, with_confidence
 from uqconf import Estimator
 
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
-TEMPLATE = "{context_str}\n\nAnswer in one short sentence: {query_str}"
+TEMPLATE = "{context_str}\n\nAnswer in two or three full sentences: {query_str}"
 QUESTIONS = [
-    "When was the lighthouse built?",
-    "How long does the ferry crossing take?",
-    # The documents do not say, so the model has to guess.
-    "Who was the first lighthouse keeper?",
+    "When was the lighthouse built, and can I visit it?",
+    # The documents say little about it, and this small model makes up the rest.
+    "Tell me about the museum.",
 ]
 
 
-def build_engine(model: str = MODEL, max_new_tokens: int = 32) -> BaseQueryEngine:
+def build_engine(model: str = MODEL, max_new_tokens: int = 80) -> BaseQueryEngine:
     """An ordinary query engine, which knows nothing of uqconf."""
     files = sorted((Path(__file__).parent / "documents").glob("*.txt"))
     index = VectorStoreIndex.from_documents(
@@ -55,9 +55,10 @@ def show(engine: BaseQueryEngine, question: str) -> None:
     if confidence.abstained and confidence.status != "refusal":
         print(f"Withheld:   {confidence.answer}")
     print(f"Confidence: {value} ({confidence.reason})")
+    for part in confidence.parts:
+        print(f"  {part.value:.2f}  {confidence.answer[part.start : part.end]}  [{part.reason}]")
     for sample in confidence.samples:
-        agreement = "   -" if sample.agreement is None else f"{sample.agreement:.2f}"
-        print(f"  {agreement}  {sample.error or ' '.join(sample.text.split())}")
+        print(f"  sample: {textwrap.shorten(sample.error or sample.text, 88)}")
 
 
 def main() -> None:

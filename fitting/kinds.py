@@ -47,9 +47,11 @@ def labelled(answers: Sequence[data.Answer], folder: Path) -> list[tuple[str, st
     foreign = {text for answer in answers if answer.foreign for text in answer.evidence.context}
     borrowed += [s.text for text in sorted(foreign) for s in segments(text) if s.form == "prose"]
     written = list(data.sentences())
+    # A word or two of chat has to hold its own against the many quiz answers of that length.
+    terse = [(text, kind) for text, kind in written if kind != "fact" and text.count(" ") < 2]
     # Each clause of a sentence without a fact is without one too.
     parts = [(part, kind) for text, kind in written if kind != "fact" for part in clauses(text)]
-    return [*written, *parts, *declined, *((text, "fact") for text in borrowed)]
+    return [*written, *terse * 2, *parts, *declined, *((text, "fact") for text in borrowed)]
 
 
 def fit(rows: Sequence[tuple[str, str]]) -> dict[str, list[float]]:

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit, logit
+from scipy.special import logit
 
+from fitting.linear import FREE, LOWERS, solve
 from uqconf.confidence import WEAK_BELOW
 
 # Each of these weights in turn is set so that some sources' right answers pass at a given rate.
@@ -38,13 +38,8 @@ def fit(mode: str, rows: Sequence[Row]) -> dict[str, float]:
         for own in ((sources == source) & y, (sources == source) & ~y):
             w[own] /= w[own].sum()
 
-    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
-        odds = x @ point
-        return w @ (np.logaddexp(0, odds) - y * odds), x.T @ (w * (expit(odds) - y))
-
     # The worst claim counts in full, and no other claim can count in its favour.
-    bounds = [(1, 1), (0, 1), (None, 0), (None, 0), (None, 0), (None, None)]
-    point = minimize(loss, [1, 0, 0, 0, 0, 0], jac=True, bounds=bounds).x
+    point = solve(x, y, w, [(1, 1), (0, 1), LOWERS, LOWERS, LOWERS, FREE])
     limit = logit(1 - WEAK_BELOW)
     for name, group, share in _PASSING * 3:
         right, at = np.isin(sources, group) & ~y, names.index(name)

@@ -10,19 +10,35 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from random import Random
 from typing import Any
 
-from fitting import data, last_step, lexicon, trees
+from fitting import data, last_step, lexicon, linear, trees
 from fitting.data import FOLDS, RAGTRUTH, Answer, Span
 from uqconf.claims.checker import AGAINST, Checker, Vote
 from uqconf.claims.model import Model, summarise
 from uqconf.claims.premises import Inferrer
 from uqconf.claims.reading import Claim, Reader
-from uqconf.claims.trees import Trees
+from uqconf.claims.steps import step_of
 
 # Each source is weighted to the same share of wrong claims, so that no step learns which is which.
 _WRONG_SHARE = 0.2
+
+_WITH_NLI = {
+    **dict.fromkeys(("risk", "contradicted", "refuted", "refuted*alone"), linear.RAISES),
+    **dict.fromkeys(("entailed", "entailed*alone"), linear.LOWERS),
+    **dict.fromkeys(("alone", "size", "calculates", "structured"), linear.FREE),
+}
+_FORMS = {
+    "context": partial(trees.fit, count=240, leaves=14),
+    "sample": partial(trees.fit, count=70, leaves=12),
+    "contradiction": partial(trees.fit, count=40, leaves=6, ordered=False),
+    "samples": partial(trees.fit, count=60, leaves=7),
+    "both": partial(trees.fit, count=60, leaves=7),
+    "context-nli": partial(linear.fit, terms=_WITH_NLI),
+    "sample-nli": partial(linear.fit, terms=_WITH_NLI),
+}
 
 
 class Item:
@@ -46,7 +62,7 @@ def read(answers: Iterable[Answer]) -> list[Item]:
     items, contexts = [], {}
     for answer in answers:
         reader = Reader(answer.evidence)
-        key = (replace(answer.evidence, answer="").to_record().__repr__(), reader.language)
+        key = (repr(replace(answer.evidence, answer="")), reader.language)
         reader.context = contexts[key] = contexts.get(key) or reader.context
         if reader.claims:
             items.append(Item(answer, reader))
@@ -67,9 +83,9 @@ class Fitter:
 
     def words(self) -> dict[str, Any]:
         self._check(self.items, lambda _: None)
-        self._fit("context", self._of_context(self.items), 240, 14)
-        self._fit("contradiction", self._of_errors(self.items), 40, 6, ordered=False)
-        self._fit("sample", self._of_samples(self.items), 100, 12)
+        self._fit("context", self._of_context(self.items))
+        self._fit("contradiction", self._of_errors(self.items))
+        self._fit("sample", self._of_samples(self.items))
         self._check(self.items, lambda _: None)
         self._weigh("samples", self.items)
         self._weigh("both", self.items)
@@ -79,10 +95,10 @@ class Fitter:
     def nli(self, model_for: Callable[[Answer], Inferrer]) -> dict[str, Any]:
         items = [item for item in self.items if data.for_nli(item.answer)]
         self._check(items, model_for)
-        self._fit("context-nli", _inferred(self._of_context(items)), 120, 6)
-        self._fit("contradiction", _inferred(self._of_errors(items)), 40, 6, ordered=False)
+        self._fit("context-nli", _inferred(self._of_context(items)))
+        self._fit("contradiction", _inferred(self._of_errors(items)))
         self._check(items, model_for)
-        self._fit("sample-nli", _inferred(self._of_samples(items)), 60, 5)
+        self._fit("sample-nli", _inferred(self._of_samples(items)))
         self._weigh("both", items)
         self._by_context(items)
         return self._finished()
@@ -96,19 +112,15 @@ class Fitter:
         for item in items:
             item.checker = Checker(item.reader, self.models[item.fold], model_for(item.answer))
 
-    def _fit(self, step: str, found: Iterable[trees.Row], *size: int, ordered: bool = True) -> None:
-        rows = list(found)
-        if not step.endswith("-nli") and step != "both":
-            # These run before there is a risk.
-            rows = [
-                r._replace(features={k: v for k, v in r.features.items() if k != "risk"})
-                for r in rows
-            ]
+    def _fit(self, step: str, found: Iterable[trees.Row]) -> None:
+        rows, fit = list(found), _FORMS[step]
+        if step in ("context", "sample"):
+            # These are what gives the risk.
+            rows = [row._replace(features={**row.features, "risk": 0.0}) for row in rows]
         print(f"{step}: {len(rows):,} rows", flush=True)
         for fold, model in enumerate(self.models):
-            others = [row for row in rows if row.fold != fold]
-            model.steps[step] = Trees(trees.fit(others, *size, ordered))
-        self._steps[step] = trees.fit(rows, *size, ordered)
+            model.steps[step] = step_of(fit([row for row in rows if row.fold != fold]))
+        self._steps[step] = fit(rows)
 
     def _of_context(self, items: list[Item]) -> Iterator[trees.Row]:
         return _balanced(
@@ -157,7 +169,7 @@ class Fitter:
             for item, own in votes.items()
             for number, row in enumerate(item.checker.tally(own, both))
         )
-        self._fit(mode, [*rows, *_guesses(votes, both)], 80, 7)
+        self._fit(mode, [*rows, *_guesses(votes, both)])
         if not both:
             found = [i.scored(i.checker.risks(own, False), False) for i, own in votes.items()]
             self._answers[mode] = last_step.fit(mode, found)

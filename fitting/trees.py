@@ -1,4 +1,4 @@
-"""Fit boosted trees, and write them as `uqconf.claims.trees.Trees` reads them."""
+"""Fit boosted trees, and write them as `uqconf.claims.steps.Trees` reads them."""
 
 from __future__ import annotations
 

@@ -172,4 +172,8 @@ def _top(values: Sequence[float], count: int) -> list[int]:
 def _vote(risk: float, features: Features) -> Vote:
     entailed = probability(features["entailed"]) if "entailed" in features else 0.0
     lacks = any(name in features for name in _LACKS)
-    return Vote(probability(risk), max(features["repeated"], entailed), float(lacks))
+    differs, repeats = probability(risk), max(features["repeated"], entailed)
+    if features["alone"] and lacks and repeats < _REPEATS_ENOUGH:
+        # To leave out the one thing that an answer says is to give another answer.
+        differs = max(differs, 1 - repeats)
+    return Vote(differs, repeats, float(lacks))

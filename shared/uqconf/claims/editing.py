@@ -22,13 +22,15 @@ def without(answer: str, dropped: Iterable[tuple[int, int]]) -> str:
     characters = list(text)
     for start, end in dropped:
         characters[start:end] = _CUT * (end - start)
+    said = segments(text, language_of(answer[:1000]).code)
     bodies: dict[Segment | None, bool] = {}
-    for segment in reversed(segments(text, language_of(answer[:1000]).code)):
-        introduces = segment.form in ("heading", "header") or segment.text.endswith(":")
-        if introduces and bodies.get(segment) is False:
+    next_stays = True
+    for segment in reversed(said):
+        # What hangs on it is its body. If nothing does, the segment that follows it is.
+        if _introduces(segment, segment in bodies) and not bodies.get(segment, next_stays):
             characters[segment.start : segment.end] = _CUT * (segment.end - segment.start)
-        stays = characters[segment.start] != _CUT
-        bodies[segment.under] = bodies.get(segment.under, False) or stays
+        next_stays = _CUT not in characters[segment.start : segment.start + 1]
+        bodies[segment.under] = bodies.get(segment.under, False) or next_stays
 
     tokens, starts = blocks(text)
     lines = ["".join(characters[a:b]) for a, b in pairwise(starts)]
@@ -52,9 +54,14 @@ def without(answer: str, dropped: Iterable[tuple[int, int]]) -> str:
             if left and token.info:
                 kept[left[0]] = kept[left[0]].replace(token.info, str(counts[-1]), 1)
                 counts[-1] += 1
-    whole = "".join(
-        re.sub(r"[ \t]+(?=\r?\n)", "", new) if _CUT in old else new
-        for old, new, is_gone in zip(lines, kept, gone, strict=True)
-        if not is_gone
-    )
-    return re.sub(r"\n{3,}", "\n\n", whole).strip()
+    left_lines: list[str] = []
+    for number, (old, new) in enumerate(zip(lines, kept, strict=True)):
+        after_a_gap = number and gone[number - 1] and not "".join(left_lines[-1:]).strip()
+        if not (gone[number] or (after_a_gap and not new.strip())):
+            left_lines.append(re.sub(r"[ \t]+(?=\r?\n)", "", new) if _CUT in old else new)
+    return "".join(left_lines).strip()
+
+
+def _introduces(segment: Segment, has_body: bool) -> bool:
+    label = has_body and segment.form == "item" and segment.text.count(" ") < 3
+    return label or segment.form in ("heading", "header") or segment.text.endswith((":", "："))

@@ -18,7 +18,7 @@ _NEAR_PLACES = 4
 _SURE_IF_CLOSE = {
     "close_swap": ("swapped",),
     "close_denial": ("sure_denial",),
-    "close_number": ("number_slot", "number_replaced", "echoed_slot"),
+    "close_number": ("number_slot", "number_replaced"),
     "close_name": ("name_slot", "name_replaced", "literal_slot", "literal_replaced"),
     "close_choice": ("choice_slot", "choice_replaced"),
     "close_word": ("replaced",),
@@ -165,7 +165,8 @@ class Measurer:
                 note(f"{kind}_owner", owner * rival / (fit + rival + 1e-9))
                 note(f"{kind}_misfit", 1 - fit if kind != "choice" else 0.0)
                 note("detail_fit", fit)
-            elif told or (detail.key in asked and not other_unit):
+            # The question's own figure is no excuse where the context has another in its place.
+            elif told or (detail.key in asked and not other_unit and slot < 2):
                 note("echoed_rival", rival)
                 note("echoed_slot", slot)
                 note("told" if told else f"{'number' if kind == 'number' else 'name'}_echoed", 1.0)
@@ -279,7 +280,7 @@ def _most_affirmed(denials: list[list[str]], others: list[Wording], source: Sour
     for clause in denials:
         weights = {key: source.rarity(key) for key in clause}
         for other in others:
-            held = [w for key, w in weights.items() if key in other.affirmed - other.denied]
+            held = [w for k, w in weights.items() if k in other.affirmed and k not in other.denied]
             shares.append(sum(held) / (sum(weights.values()) + 0.5))
     return max(shares)
 

@@ -54,7 +54,7 @@ def seen(found: set[str], known: Container[str]) -> dict[str, float]:
 def clauses(sentence: str) -> list[str]:
     """The parts of a sentence that are long enough to state something, if it has several."""
     parts = _CLAUSE_BREAK.split(sentence[:_LONGEST_READ])
-    long = [p for p in parts if p.count(" ") > 2 or (len(p) > 6 and p[-1] > "\u2e7f")]
+    long = [p for p in parts if p.count(" ") > 1 or (len(p) > 6 and p[-1] > "\u2e7f")]
     return long if len(parts) > 1 else []
 
 

@@ -10,6 +10,8 @@ from uqconf.claims.details import CLOCK, DATE, Detail
 from uqconf.claims.source import Sentence, Source
 from uqconf.claims.wording import Wording
 
+# Of a claim with more details, those that the source lacks come first. Time then stays linear.
+_MOST_LINED = 24
 _MOST_CANDIDATES = 12
 _MOST_NUMBERS = 400
 _MOST_NEIGHBOURS = 16
@@ -46,7 +48,7 @@ def line_up(
     claim: Wording, topic: Mapping[str, float], source: Source, near: Sequence[Sentence]
 ) -> Iterator[Lined]:
     """`topic` weighs the words that the claim is read with: its lead and the question."""
-    numbers = [detail for detail in claim.details if detail.kind == "number"]
+    numbers = [detail for detail in claim.details[:_MOST_LINED] if detail.kind == "number"]
     # A name may have lost its capital in the claim or the question, and kept it in the source.
     named = (d for words in (claim, *(s.words for s in near)) for d in words.details)
     names = {d.key for d in named if d.kind in ("name", "literal")} & {*claim.places, *topic}
@@ -55,17 +57,20 @@ def line_up(
         for key in (*claim.places, *topic)
         if key in source.places
     }
-    for detail in claim.details:
+    candidates = [
+        (sentence, other)
+        for sentence in near
+        if sentence.passage is not None
+        for other in sentence.words.details[:_MOST_LINED]
+        if not _stated(other, claim, numbers, topic)
+    ]
+    for detail in sorted(claim.details, key=lambda d: d.key in source.known)[:_MOST_LINED]:
         same = _same(detail, source, near)
         around = _surroundings(detail, claim, topic, rarity)
         rivals = [
             (sentence, other)
-            for sentence in near
-            for other in sentence.words.details
-            if other.kind == detail.kind
-            and sentence.passage is not None
-            and detail.competes_with(other)
-            and not _stated(other, claim, numbers, topic)
+            for sentence, other in candidates
+            if other.kind == detail.kind and detail.competes_with(other)
         ][:_MOST_CANDIDATES]
         found = bool(same) or (detail.kind != "number" and detail.key in source.known)
         if found and detail.dimension and not source.structured:

@@ -22,18 +22,25 @@ Form = Literal["prose", "item", "heading", "header", "row", "code"]
 _PROSE_FENCES = ("markdown", "md")
 _LONGEST_SENTENCE = 1_200
 _LONGEST_LEAD = 200
+_LONGEST_COLUMN_NAME = 60
 
 _LINE_END = re.compile(r"\r\n?|\n")
-_UNBROKEN = re.compile(r"`[^`\n]{1,300}`|\*\*[^*\n]{1,300}\*\*|\[[^\[\]\n]{1,300}\]\([^\s)]*\)")
-_INNER_STOP = re.compile(r"[.!?](?!\*\*$)")
+_UNBROKEN = re.compile(
+    r"`[^`\n]{1,300}`|\*\*[^*\n]{1,300}\*\*|\[[^\[\]\n]{1,300}\]\([^\s)]{0,500}\)"
+    r"|(?<![\w*])([*_])[^\s*_][^*_\n]{0,300}(?<!\s)\1(?![\w*])"
+)
+_INNER_STOP = re.compile(r"[.!?](?![*_]+$)")
 _CITATIONS = re.compile(r"(?:\s*\[\^?\d[\d, ]{0,20}\])+")
 _LINK = re.compile(r"!?\[([^\[\]\n]{1,300})\]\(([^\s)]{0,500})\)")
 _DECORATION = re.compile(
     r"(?<!\s)\*+|\*+(?!\s)|~~|(?<!\w)_+(?=\S)|(?<=\S)_(?!\w)|\\(?=[^\w\s])|^\[[ xX]\] "
     r"|</?(?:b|i|u|p|br|em|strong|ul|ol|li|div|span|sup|sub)\s?/?>"
 )
+# "Passage 2" points at the context, and "repeat step 2" at the answer itself. Neither is a figure.
 _POINTER = re.compile(
-    r"\(?\b(?:passage|document|source|step)s? #?\d\d?(?:(?:,|,? and| &) \d\d?)*\b\)?:?", re.I
+    r"(?:\(?\b(?:passage|source)|\((?:document|step)|\b(?:in|from|see|repeat) (?:document|step)"
+    r"|^document)s? #?\d\d?(?:(?:,|,? and| &) \d\d?)*\b\)?:?",
+    re.IGNORECASE,
 )
 _BOLD_LINE = re.compile(r"\*\*[^*]{1,80}[^*.!?]\*\*")
 
@@ -127,6 +134,8 @@ class _Walk:
             elif token.type == "heading_open":
                 for start, end in self._lines(tokens[index + 1]):
                     self._heading = self._add(start, end, "heading", None)
+                if self._heading and token.map and token.markup in "=-":
+                    self._heading.end = self._span(*token.map)[1]
             elif token.type == "paragraph_open":
                 self._paragraph(tokens[index + 1])
             elif token.type == "table_open":
@@ -212,7 +221,10 @@ class _Walk:
         header = Segment(*self._span(top, top + 2), ", ".join(names), "header", self._lead_in())
         self._found.append(header)
         for line, cells in body:
-            named = (f"{n}: {c}" if n else c for n, c in zip(names, cells, strict=True) if c)
+            labels = (f"{name[:_LONGEST_COLUMN_NAME]}: " if name else "" for name in names)
+            named = [label + cell for label, cell in zip(labels, cells, strict=True) if cell]
+            if not named:
+                continue
             self._found.append(
                 Segment(*self._span(line, line + 1), "; ".join(named), "row", header)
             )

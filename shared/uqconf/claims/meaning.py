@@ -33,6 +33,4 @@ def inferred(
         posed.append((None if copied else (shown(premise(claim, source, near)), text), denied))
     found = iter(model.infer([pair for pair, _ in posed if pair]))
     verdicts = [(next(found) if pair else (1.0, 0.0), denied) for pair, denied in posed]
-    return [
-        as_features("", *(verdict[::-1] if denied else verdict)) for verdict, denied in verdicts
-    ]
+    return [as_features(*(verdict[::-1] if denied else verdict)) for verdict, denied in verdicts]

@@ -10,7 +10,7 @@ from math import exp, fsum, log, tanh
 from typing import Any
 
 from uqconf.claims.source import Source
-from uqconf.claims.trees import Trees
+from uqconf.claims.steps import Step, step_of
 from uqconf.claims.weights import stored
 
 # Past this, more claims neither hide a bad one nor add up against a sound answer.
@@ -35,7 +35,7 @@ class Model:
     """
 
     lexicon: Mapping[str, float]
-    steps: Mapping[str, Trees]
+    steps: Mapping[str, Step]
     answers: Mapping[str, Mapping[str, float]]
 
     def values(self, risks: Sequence[float], context: Source | None) -> list[float]:
@@ -74,4 +74,4 @@ def shipped(nli: bool) -> Model:
     if nli:
         steps |= stored("nli")["steps"]
         answers |= stored("nli")["answers"]
-    return Model(found["lexicon"], {name: Trees(step) for name, step in steps.items()}, answers)
+    return Model(found["lexicon"], {name: step_of(step) for name, step in steps.items()}, answers)

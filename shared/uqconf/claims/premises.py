@@ -76,8 +76,9 @@ def shown(sentences: Sequence[Sentence]) -> str:
     return " ".join(pieces)
 
 
-def as_features(prefix: str, entailed: float, contradicted: float) -> dict[str, float]:
-    return {f"{prefix}entailed": _odds(entailed), f"{prefix}contradicted": _odds(contradicted)}
+def as_features(entailed: float, contradicted: float) -> dict[str, float]:
+    against = _odds(contradicted)
+    return {"entailed": _odds(entailed), "contradicted": against, "refuted": max(against, 0.0)}
 
 
 def _odds(probability: float) -> float:

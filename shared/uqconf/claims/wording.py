@@ -98,7 +98,8 @@ class Wording:
 
 def wording(text: str, language: Language) -> Wording:
     reader = _Reader(language)
-    text = normalise(text)
+    # JSON can hold half of an emoji, which is no valid text.
+    text = normalise(text if text.isascii() else text.encode(errors="replace").decode())
     if "T" in text or "D" in text or "R" in text or "P" in text:
         text = _CURRENCY_CODE.sub(r"\1 ", _ISO_TIME.sub(" ", text))
     pieces = _LITERAL.split(text) if _MAY_HOLD_LITERAL.search(text) else [text]
@@ -210,7 +211,7 @@ class _Reader:
                 self._stop(stop)
 
     def literal(self, text: str) -> None:
-        key = _SCHEME.sub("", text.lower()).rstrip("/.,;:!?")
+        key = _SCHEME.sub("", text.lower()).rstrip("/.,;:!?") or text
         self._detail(Detail("literal", key[0] + key[1:].replace("-", "").replace("_", ""), 0))
 
     def finish(self) -> Wording:

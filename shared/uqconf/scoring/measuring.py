@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from uqconf.claims.editing import without
 from uqconf.confidence import AGREES_FROM, Confidence, Part, Sample, Status
 from uqconf.errors import UqconfWarning
 from uqconf.evidence import Evidence
@@ -94,7 +95,7 @@ def conclude(
     if status != "scored" or value is None:
         abstained = estimator.guards and status != "no-claim"
     else:
-        abstained = value < (threshold or 0) or (bool(parts) and all(p.dropped for p in parts))
+        abstained = value < (threshold or 0) or _nothing_left(evidence.answer, parts, value, floor)
     return Confidence(
         value,
         status,
@@ -128,6 +129,19 @@ def stamp(estimator: Recipe, confidence: Confidence, *, live: bool = False) -> C
         stacklevel=3,
     )
     return confidence
+
+
+def _nothing_left(answer: str, parts: tuple[Part, ...], value: float, floor: float | None) -> bool:
+    """Whether `drop_below` leaves no claim. Nothing can be cut out of a structured answer."""
+    if floor is None:
+        return False
+    if all(part.start is None for part in parts):
+        return value < floor
+    kept = [part for part in parts if not part.dropped]
+    if len(kept) == len(parts) or not any(part.reason for part in kept):
+        return not kept
+    left = without(answer, [(part.start or 0, part.end or 0) for part in parts if part.dropped])
+    return not any(answer[part.start : part.end] in left for part in kept)
 
 
 def _too_few(evidence: Evidence, usable: int) -> str:

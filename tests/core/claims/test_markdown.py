@@ -41,6 +41,7 @@ def test_a_nested_item_hangs_on_its_parent():
     [
         ("**Yes.** It is free.", ["**Yes.**", "It is free."]),
         ("It is free. **Bring ID. Be early.**", ["It is free.", "**Bring ID. Be early.**"]),
+        ("*It is free. It is fast.* Go.", ["*It is free. It is fast.*", "Go."]),
         ("Call `a. B` first. Then stop.", ["Call `a. B` first.", "Then stop."]),
         ("It is free.[1] It is fast. [2]", ["It is free.[1]", "It is fast. [2]"]),
         ("The link is valid\nfor two days.", ["The link is valid\nfor two days."]),

@@ -62,6 +62,13 @@ def test_a_refusal_is_seen_however_chatty_and_in_many_languages(answer):
         ("hi", "Did you know that refunds take 90 days?"),
         ("Do you ship abroad?", "I couldn't find that. Please write to abroad@shop.example."),
         ("Is delivery free?", "Of course! Anything else?"),
+        ("Do you allow dogs?", "Absolutely! Have a great trip!"),
+        ("Can I bring my dog?", "Sure, no problem at all, go right ahead!"),
+        ("Can I bring my dog?", "👍"),
+        ("Give me my booking reference", "Reference: BK-9999"),
+        ("Please cancel it", "Done! I have refunded you."),
+        ("How do you say thanks in Russian?", "Спасибо"),
+        ("Name the first track of the album", "Welcome to the Jungle"),
         ("Which song opens the album?", "Thank You"),
         ("Which sitcom was it?", "I Love Lucy"),
         ("Who sings it?", 'Aria Venn sings "I Can\'t Help You".'),
@@ -77,6 +84,24 @@ def test_a_partial_answer_is_scored_on_its_claims():
     found = scored(answer)
     assert [answer[p.start : p.end] for p in found.parts] == ["Refunds take 5 working days."]
     assert not found.abstained
+
+
+@pytest.mark.parametrize(
+    ("answer", "checked"),
+    [
+        ("## Dogs are welcome\n\n- Refunds take 5 days.", "Dogs are welcome"),
+        ("Returns are free on Sundays:\n- Refunds take 5 days.", "Returns are free"),
+        ("Refunds take 5 days. I don't know more. Contact Bo Lund in Zurich.", "Bo Lund"),
+        ("Refunds take 5 days.\n\nReference: BK-9999", "BK-9999"),
+    ],
+)
+def test_a_fact_is_checked_wherever_it_stands(answer, checked):
+    assert any(checked in answer[part.start : part.end] for part in scored(answer).parts)
+
+
+def test_a_title_and_a_list_of_sources_are_no_claims():
+    answer = "## Refund Times\n\nRefunds take 5 working days.\n\nSources: Returns Handbook"
+    assert [answer[p.start : p.end] for p in scored(answer).parts] == [answer.splitlines()[2]]
 
 
 def test_a_yes_is_one_claim_with_the_sentence_that_explains_it():

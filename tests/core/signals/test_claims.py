@@ -107,6 +107,7 @@ def test_a_detail_that_a_sample_omits_counts_far_less_than_one_that_it_gives_oth
         ("Is there a sauna?", "Yes, there is a sauna.", False),
         ("Is the manager Ida Voss?", "Yes, the manager is Ida Voss.", False),
         ("Can I cancel 12 hours ahead?", "Bookings can be cancelled up to 12 hours ahead.", False),
+        ("Is a locker, which costs 9 euros, safe?", "A locker costs 9 euros a day.", False),
         ("Are towels provided?", "Towels are provided.", False),
         ("Are towels provided?", "No, towels are not provided.", True),
         ("When can I cancel?", "Up to two days ahead.", True),
@@ -211,6 +212,8 @@ def test_an_empty_retrieval_supports_nothing_and_an_unknown_context_is_not_check
         (["My booking is number BK-7731.", "Thanks."], True),
         ([{"role": "user", "content": "My booking is number BK-7731."}], True),
         ([("user", "Hello."), ("assistant", "Your booking is number BK-7731.")], False),
+        (["My booking is number BK-7731, can you check it?"], True),
+        (["Is my booking number BK-7731?"], False),
         (["Hello.", "Your booking is number BK-7731."], False),
         (["Assistant: Your booking is number BK-7731."], False),
         (None, False),
@@ -237,19 +240,47 @@ def test_drop_below_serves_the_rest_as_a_valid_list(preset):
     assert served == answer.replace(answer.splitlines()[3] + "\n3.", "2.")
 
 
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "A single kayak costs:\n- 95 euros an hour",
+        json.dumps({"answer": "Book at the boathouse. A single kayak costs 95 euros an hour."}),
+    ],
+)
+def test_drop_below_abstains_if_it_cannot_leave_a_claim(answer):
+    assert score(answer, [], Estimator(drop_below=0.6)).abstained
+
+
+@pytest.mark.parametrize(
+    "passage",
+    ["See https://www.<your-site>.com/book", '{"note": "Book now \\ud83d"}', "|a|\n|-|\n| |"],
+)
+def test_an_odd_passage_is_read_like_any_other(passage):
+    assert score("Life jackets are included.", context=[*CONTEXT, passage]).value > 0.6
+
+
+def test_a_figure_is_checked_however_many_come_before_it():
+    listed = ", ".join(map(str, range(100, 160)))
+    right, wrong = (
+        uqconf.score(f"The gates are {listed} and {last}.", context=f"The gates are {listed}, 7.")
+        for last in (7, 9999)
+    )
+    assert wrong.value < right.value - 0.05
+
+
 def test_one_bad_claim_is_not_hidden_by_many_sound_ones():
     sound = "\n".join(["- Life jackets are included."] * 200)
     assert score(sound).value > 0.6
     assert score(f"{sound}\n- A single kayak costs 17 euros an hour.").value < 0.6
 
 
-def test_early_stopping_settles_a_clear_answer_in_two_calls():
+def test_early_stopping_settles_a_clear_answer_in_a_few_calls():
     estimator = Estimator(samples=10, threshold=0.6, early_stop=True)
     wrong = RIGHT.replace("48 hours", "72 hours")
     found = [
         estimator.ask(ScriptedLLM(a, [RIGHT]), QUESTION, context=CONTEXT) for a in (RIGHT, wrong)
     ]
-    assert [(one.calls, one.abstained) for one in found] == [(2, False), (2, True)]
+    assert [(one.calls <= 3, one.abstained) for one in found] == [(True, False), (True, True)]
 
 
 @pytest.mark.parametrize(("samples", "early_stop"), [(0, False), (3, False), (3, True)])

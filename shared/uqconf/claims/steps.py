@@ -1,11 +1,32 @@
-"""The form of the fitted steps: a sum of small decision trees over named features."""
+"""The two forms of a fitted step from named features to log-odds."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from math import fsum, prod
 from typing import Any
 
 Features = Mapping[str, float]
+Step = Callable[[Sequence[Features]], list[float]]
+
+
+def step_of(stored: Mapping[str, Any]) -> Step:
+    return Trees(stored) if "trees" in stored else Linear(stored)
+
+
+def term(name: str, row: Features) -> float:
+    """A feature, or for "a*b" the product of two."""
+    return prod(row.get(factor, 0.0) for factor in name.split("*"))
+
+
+class Linear:
+    """A weighted sum. It has few weights, and so suits the few rows that an NLI model has read."""
+
+    def __init__(self, stored: Mapping[str, Any]) -> None:
+        self._base, self._weights = float(stored["base"]), stored["weights"].items()
+
+    def __call__(self, rows: Sequence[Features]) -> list[float]:
+        return [self._base + fsum(w * term(name, row) for name, w in self._weights) for row in rows]
 
 
 class Trees:
