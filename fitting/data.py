@@ -153,7 +153,11 @@ def sentences() -> Iterator[tuple[str, str]]:
     """Each labelled sentence, and its kind."""
     for path in sorted((HERE / "sentences").glob("*.toml")):
         for kind, lines in tomllib.loads(path.read_text("utf-8")).items():
-            yield from ((line.strip(), kind) for line in lines.splitlines() if line.strip())
+            for line in filter(None, map(str.strip, lines.splitlines())):
+                yield line, kind
+                if path.stem.endswith("-facts") and " " in line:
+                    # These are all long, and in these languages a short sentence can be a fact too.
+                    yield " ".join(line.split()[-5:]), kind
 
 
 def for_nli(answer: Answer) -> bool:

@@ -72,3 +72,15 @@ def test_the_language_files_of_version_1_are_frozen():
         for code, data in parsed.items()
     }
     assert digests == LANGUAGES
+
+
+def test_the_weights_and_units_of_the_claims_are_frozen():
+    folder = Path(uqconf.__file__).parent / "claims"
+    frozen = {
+        "units.toml": "1f5e9fd9eee39dd0",
+        "kinds-v1.json": "48631396cf9a7fa5",
+        "nli-v1.json": "bef2b703bd7bb96b",
+        "words-v1.json": "4a0c2f0f5566e170",
+    }
+    texts = {name: next(folder.rglob(name)).read_text("utf-8") for name in frozen}
+    assert {n: hashlib.sha256(t.encode()).hexdigest()[:16] for n, t in texts.items()} == frozen

@@ -21,6 +21,7 @@ _INFERRED_FOR_A_SAMPLE = {True: 1, False: 4}
 _LONGEST_COMPARED = 300
 _MOST_FOR_AGREEING, _MOST_FOR_THE_SAME_SUM, _MOST_FOR_SUPPORT = 0.4, 1.2, 1.2
 
+_NOT_ENTAILED = 0.6
 _REPEATS_ENOUGH = 0.4
 _LACKS = ("number_absent", "name_absent", "literal_absent")
 _CARRIED = ("size", "alone", "first", "fact", "calculates", "foreign", "code", "addresses")
@@ -68,7 +69,8 @@ class Checker:
 
     @cached_property
     def context_risks(self) -> list[float]:
-        return self._risks("context-nli", self.grounds)
+        risks = self._risks("context-nli", self.grounds)
+        return [_within_reason(risk, f) for risk, (f, _) in zip(risks, self.grounds, strict=True)]
 
     def beside(self, samples: Sequence[str]) -> list[list[Measured]]:
         """Each claim against each sample, with features as in `grounds`."""
@@ -156,6 +158,21 @@ def agreement(votes: Sequence[Vote]) -> float:
     """One sample's agreement: low if it disputes any claim, or has next to nothing of them."""
     repeated = fsum(vote.repeats for vote in votes) / len(votes)
     return min(1 - max(vote.differs for vote in votes), repeated / _REPEATS_ENOUGH)
+
+
+def _within_reason(risk: float, features: Features) -> float:
+    """Keep the NLI model's verdict to what such a model can judge."""
+    by_words = features["risk"]
+    if "entailed" not in features or (features.get("computed") and features["calculates"]):
+        # It reads the result of any sum as a contradiction.
+        return by_words
+    if features.get("number_unasked") or "literal_absent" in features:
+        # It overlooks a wrong digit, scale or link.
+        return max(risk, by_words)
+    if features["alone"] and features["entailed"] < 0:
+        # A lone claim is the whole answer, and so has to be entailed.
+        return max(risk, by_words + _NOT_ENTAILED, features["contradicted"] / 2)
+    return risk
 
 
 def _most_for_agreeing(row: Features) -> float:

@@ -15,7 +15,9 @@ from uqconf.text.v1.words import language_of
 QUESTION_MARKS = ("?", "？", "؟")
 
 _LONGEST_QUESTION = 2_000
-_SUMS = re.compile(r"\b(?:total|altogether|combined|both|difference|left|remain\w*|more)\b", re.I)
+_SUMS = re.compile(
+    r"\b(?:total|in all|altogether|combined|both|difference|left|remain\w*|more)\b", re.I
+)
 _FAVOUR = re.compile(r"\b(?:(?:can|could|would|will) you|(?:can|could|may) i ask)\b", re.I)
 _SPEAKER = frozenset(("i", "me", "my", "we", "us", "our"))
 

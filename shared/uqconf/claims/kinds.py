@@ -17,6 +17,7 @@ from uqconf.text.v1.refusal import without_hedges
 _LONGEST_READ = 400
 _AFFIX = 5
 _CLAUSE_BREAK = re.compile(r"[;:,،] |[，、]| ?[—–] ?| - ")
+_VERB = re.compile(r" (?:is|are|was|has)\b|'")
 _QUOTED = re.compile(r'["“«][^"“”«»]{1,200}["”»]')
 _ADDRESS = re.compile(r"(?<!\S)\S{1,64}(?:@|://)\S+")
 _ASCII_WORD = re.compile(r"[a-z]+|\d+|[?:]")
@@ -54,7 +55,11 @@ def seen(found: set[str], known: Container[str]) -> dict[str, float]:
 def clauses(sentence: str) -> list[str]:
     """The parts of a sentence that are long enough to state something, if it has several."""
     parts = _CLAUSE_BREAK.split(sentence[:_LONGEST_READ])
-    long = [p for p in parts if p.count(" ") > 1 or (len(p) > 6 and p[-1] > "\u2e7f")]
+    long = [
+        part
+        for part in parts
+        if part.count(" ") + bool(_VERB.search(part)) > 2 or (len(part) > 6 and part[-1] > "\u2e7f")
+    ]
     return long if len(parts) > 1 else []
 
 

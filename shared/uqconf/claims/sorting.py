@@ -12,7 +12,7 @@ from uqconf.claims.kinds import Odds, clauses, odds
 from uqconf.claims.markdown import Segment
 from uqconf.claims.wording import wording
 
-_FACT_FROM, _CLAUSE_FACT_FROM = 0.25, 0.85
+_FACT_FROM, _CLAUSE_FACT_FROM = 0.3, 0.85
 _SHORTEST_CHAT_WORDS, _SHORTEST_CHAT_CHARACTERS = 5, 6
 _LONGEST_TITLE = 6
 
@@ -61,12 +61,12 @@ class Sorter:
             return _CHAT
         if text not in self._odds:
             found = odds(text)
-            if found.decline > max(found.fact, found.social) and self._is_negative(segment):
+            if found.decline > max(found.fact, found.social) and self._is_from_context(segment):
                 found = Odds(found.fact + found.decline, 0.0, *found[2:])
             if not _is_fact(found):
-                # Warm words can outvote the one clause that states something. A refusal may
-                # first say what the documents do cover.
-                parts = clauses(text)[-1 if found.decline > found.social else 0 :]
+                # Warm words can outvote the one clause that states something. A refusal or a
+                # referral may first give its reason, such as what the documents do cover.
+                parts = clauses(text)[0 if found.social == max(found) else -1 :]
                 surest = max((odds(clause).fact for clause in parts), default=0.0)
                 found = Odds(surest, 0.0, 0.0, 0.0) if surest >= _CLAUSE_FACT_FROM else found
             self._odds[text] = found
@@ -99,13 +99,17 @@ class Sorter:
         states = words.small & verbs and words.small.isdisjoint(("how", "what", "who", "where"))
         return not (states and segment.form != "header") and not self._gives_details(segment)
 
-    def _is_negative(self, segment: Segment) -> bool:
-        """Whether what sounds like a refusal is the context's own denial: "It is not provided"."""
+    def _is_from_context(self, segment: Segment) -> bool:
+        """Whether what sounds like a refusal is what the context says: "It is not provided"."""
         words = wording(segment.text, self._language)
-        if not self._conversation.evidence.context or "i" in words.small:
+        if not self._conversation.evidence.context or "i" in words.small or len(words.places) < 2:
             return False
         near = self._conversation.context.nearest(dict.fromkeys(words.places, 1.0))[:2]
-        return any(3 * len(s.words.denied & words.denied) >= 2 * len(words.places) for s in near)
+        alike = (
+            len(s.words.denied & words.denied) + len(s.words.affirmed & words.affirmed)
+            for s in near
+        )
+        return any(3 * count >= 2 * len(words.places) for count in alike)
 
     def _is_exact(self, segment: Segment) -> bool:
         return any(d.kind != "choice" for d in wording(segment.text, self._language).details)

@@ -128,6 +128,7 @@ def test_a_short_answer_that_every_sample_repeats_still_needs_its_context(
         ("You'll have to bring a towel of your own.", True),
         ("A ten-year-old may take a kayak out unaccompanied.", False),
         ("Life jackets cost extra.", False),
+        ("A locker costs 2K euros a day.", False),
     ],
 )
 def test_semantic_reads_meaning(answer, served):
