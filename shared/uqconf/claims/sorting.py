@@ -12,7 +12,7 @@ from uqconf.claims.kinds import Odds, clauses, odds
 from uqconf.claims.markdown import Segment
 from uqconf.claims.wording import wording
 
-_FACT_FROM, _CLAUSE_FACT_FROM = 0.3, 0.85
+_FACT_FROM, _CLAUSE_FACT_FROM, _OPENS_FROM = 0.3, 0.85, 0.1
 _SHORTEST_CHAT_WORDS, _SHORTEST_CHAT_CHARACTERS = 5, 6
 _LONGEST_TITLE = 6
 
@@ -126,7 +126,12 @@ class Sorter:
         )
 
     def _may_be_answer(self, said: list[Segment]) -> bool:
-        """Whether a few words of chat could be what was asked for, such as a song's title."""
+        """Whether what reads as chat could be what was asked for, such as a song's title."""
+        if not self._conversation.wants_an_answer:
+            return False
+        # An answer tends to come first, so there even a slight doubt counts.
+        if not said[0].text.endswith(QUESTION_MARKS) and self.odds(said[0]).fact >= _OPENS_FROM:
+            return True
         text = " ".join(segment.text for segment in said)
         unspaced = text[:1] > "\u2e7f"
         terse = len(text) < _SHORTEST_CHAT_CHARACTERS or (
@@ -134,9 +139,7 @@ class Sorter:
         )
         # Thanks with a subject are still thanks, so without a question only a bare phrase counts.
         bare = text[-1:].isalnum() or self._conversation.question.rstrip().endswith(QUESTION_MARKS)
-        return (
-            terse and bare and self._conversation.wants_an_answer and text[-1] not in QUESTION_MARKS
-        )
+        return terse and bare and text[-1] not in QUESTION_MARKS
 
 
 def _is_fact(found: Odds) -> bool:

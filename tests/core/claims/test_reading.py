@@ -69,6 +69,7 @@ def test_a_refusal_is_seen_however_chatty_and_in_many_languages(answer):
         ("Please cancel it", "Done! I have refunded you."),
         ("How do you say thanks in Russian?", "Спасибо"),
         ("Name the first track of the album", "Welcome to the Jungle"),
+        ("이 다리는 누가 만들었나요?", "박지호가 만들었습니다."),
         ("Which song opens the album?", "Thank You"),
         ("Which sitcom was it?", "I Love Lucy"),
         ("Who sings it?", 'Aria Venn sings "I Can\'t Help You".'),
