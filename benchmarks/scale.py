@@ -37,6 +37,7 @@ def write_rows(path: Path, count: int) -> None:
 def measure(path: Path, count: int, jobs: int) -> tuple[float, float, float]:
     """Return the seconds passed, the CPU seconds, and the largest process's peak in MB."""
     command = [Path(sys.executable).with_name("uqconf"), "score", path, "--jobs", str(jobs)]
+    command += ["--preset", "lexical"]
     began = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         assert process.stdout is not None
