@@ -284,6 +284,7 @@ def test_early_stopping_settles_a_clear_answer_in_a_few_calls():
     assert [(one.calls <= 3, one.abstained) for one in found] == [(True, False), (True, True)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("samples", "early_stop"), [(0, False), (3, False), (3, True)])
 def test_a_fit_is_certified_saved_and_served(tmp_path, samples, early_stop):
     rng, rows = random.Random(0), [{"answer": "Hello! How can I help?", "correct": False}]
