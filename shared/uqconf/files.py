@@ -8,7 +8,7 @@ import re
 import secrets
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -17,30 +17,40 @@ _UNSAFE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 @contextmanager
-def atomic_write(path: str | os.PathLike[str]) -> Iterator[TextIO]:
-    """Open a UTF-8 text file that takes the place of `path` only if the block succeeds."""
+def atomic_write(path: str | os.PathLike[str], *, private: bool = False) -> Iterator[TextIO]:
+    """Open a UTF-8 text file that takes the place of `path` only if the block succeeds.
+
+    A `private` file is readable by its owner alone, from its first byte. Any other keeps the
+    permissions of the file that it replaces.
+    """
     given = Path(path)
     if given.exists() and not given.is_file():
         # A device or a pipe, such as /dev/stdout, is written to and never replaced.
-        with given.open("w", encoding="utf-8", newline="\n") as stream:
+        with _open(given) as stream:
             yield stream
         return
     target = given.resolve()
     draft = target.with_name(f".uqconf-{secrets.token_hex(6)}.tmp")
     try:
-        draft.touch(exist_ok=False)
-    except OSError as error:
-        raise type(error)(error.errno, error.strerror, str(given)) from None
-    try:
-        with draft.open("w", encoding="utf-8", newline="\n") as file:
-            if target.exists():
+        try:
+            draft.touch(0o600 if private else 0o666, exist_ok=False)
+        except OSError as error:
+            raise type(error)(error.errno, error.strerror, str(given)) from None
+        with _open(draft) as file:
+            if target.exists() and not private:
                 shutil.copymode(target, draft)
             yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):  # It has been renamed, or could not be made.
+            draft.unlink()
+
+
+def _open(path: Path) -> TextIO:
+    # UTF-8 has no form for a lone surrogate. Its escape is one that JSON reads back.
+    return path.open("w", encoding="utf-8", errors="backslashreplace", newline="\n")
 
 
 def json_line(row: Mapping[str, Any]) -> str:

@@ -26,6 +26,25 @@ def test_a_link_and_the_permissions_are_kept(tmp_path):
     assert (real.read_bytes(), real.stat().st_mode & 0o777) == ("né".encode(), 0o600)
 
 
+@pytest.mark.parametrize("exists", [False, True])
+def test_a_private_file_is_never_readable_by_others(tmp_path, exists):
+    path = tmp_path / "review.html"
+    if exists:
+        path.touch()
+        path.chmod(0o644)
+    with atomic_write(path, private=True):
+        (draft,) = set(tmp_path.iterdir()) - {path}
+        assert draft.stat().st_mode & 0o777 == 0o600
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_lone_surrogate_is_written_as_its_escape(tmp_path):
+    path, texts = tmp_path / "out.json", ["né \ud83d", "\\\udc80"]
+    with atomic_write(path) as file:
+        json.dump(texts, file, ensure_ascii=False)
+    assert json.loads(path.read_text("utf-8")) == texts
+
+
 def test_a_missing_folder_is_reported_under_the_name_given(tmp_path):
     with (
         pytest.raises(FileNotFoundError, match=r"out\.json"),
