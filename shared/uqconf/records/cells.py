@@ -41,6 +41,13 @@ def blank(value: Any) -> bool:
     return value is None or (isinstance(value, float) and value != value)
 
 
+def has_surrogate(value: str) -> bool:
+    try:
+        return not (value.isascii() or value.encode())
+    except UnicodeEncodeError:
+        return True
+
+
 def text(value: Any, what: str) -> str:
     """Read text, which a spreadsheet or a data frame may have turned into a number or a date."""
     if isinstance(value, str):

@@ -27,10 +27,14 @@ def folded(name: str) -> str:
 
 @dataclass(frozen=True)
 class Schema:
-    """The roles that a row must have, and the columns that the user named for any role."""
+    """The roles that a row must have, and the columns that the user named for any role.
+
+    `expected` holds further names by which a header is known.
+    """
 
     required: tuple[str, ...]
     named: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    expected: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, required: Iterable[str], columns: Columns | None) -> Schema:
@@ -52,6 +56,7 @@ class Schema:
     def recognises(self, header: Iterable[str]) -> int:
         """How many roles these cells name: the row that names the most is the header."""
         named = {folded(name): role for role, names in self.named for name in names}
+        named |= {folded(name): name for name in self.expected}
         short = (cell for cell in header if len(cell) < 200)
         return len({named.get(folded(cell)) or _role(cell)[0] for cell in short} - {None})
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -104,6 +104,26 @@ def read_questions(
         ).question()
 
     return _read(source, schema, encoding, sheet, build)
+
+
+def read_table(
+    source: Source,
+    expected: Iterable[str] = (),
+    *,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Yield the rows of a table of any columns, each after its place, such as "a.csv, line 3".
+
+    `expected` names columns that it may have, by which its header is told from a title.
+    """
+
+    def build(given: Any, number: int, place: str) -> tuple[str, dict[str, Any]]:
+        if not isinstance(given, Mapping):
+            raise TypeError(f"A row must have named fields, and this is a {type(given).__name__}.")
+        return place, dict(given)
+
+    return _read(source, Schema((), expected=tuple(expected)), encoding, sheet, build)
 
 
 def _read(

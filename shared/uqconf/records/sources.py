@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import re
 import sys
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import closing
+from functools import partial
 from itertools import chain
 from os import PathLike
 from pathlib import Path
@@ -15,6 +15,7 @@ from typing import Any, TypeAlias
 from uqconf.errors import TextTooLongError
 from uqconf.records import cells
 from uqconf.records.columns import Schema
+from uqconf.records.json_text import document_values, line_values
 from uqconf.records.tables import MAX_ROW_CHARACTERS, delimited_rows, workbook_rows
 
 Source: TypeAlias = str | PathLike[str] | Iterable[Any]
@@ -22,7 +23,6 @@ Source: TypeAlias = str | PathLike[str] | Iterable[Any]
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _TABLES = (".csv", ".tsv", ".tab")
 _FENCE = re.compile(r"```\w*\s*")
-_INK = re.compile(r"\S")
 
 
 def name_of(source: Source) -> str:
@@ -41,7 +41,7 @@ def rows_of(
         yield from workbook_rows(Path(source), schema, sheet)
     else:
         with closing(_lines(source, encoding)) as lines:
-            yield from _text_rows(lines, str(source), schema)
+            yield from _text_rows(lines, str(source), schema, encoding)
 
 
 def _in_memory(source: Any) -> Iterable[Any]:
@@ -80,40 +80,57 @@ def _lines(path: str | PathLike[str], encoding: str | None) -> Generator[str, No
     except LookupError:
         raise ValueError(f"There is no text encoding named {encoding!r}.") from None
     target, own = (sys.stdin.fileno(), False) if str(path) == "-" else (path, True)
+    # A log's line may be torn inside a character, so `_checked` judges each line by itself.
     try:
-        with open(target, encoding=encoding or "utf-8", closefd=own) as file:
+        with open(
+            target, encoding=encoding or "utf-8", errors="surrogateescape", closefd=own
+        ) as file:
             for number, line in enumerate(iter(lambda: file.readline(MAX_ROW_CHARACTERS), ""), 1):
                 if len(line) == MAX_ROW_CHARACTERS:
                     raise TextTooLongError(
                         f"{path}, line {number}: The limit is {MAX_ROW_CHARACTERS:,} characters "
                         "to a line. Save a large file as JSON Lines, one record to a line."
                     )
-                if "\0" in line:
-                    raise UnicodeError
                 yield line.removeprefix("\ufeff")
     except UnicodeError:
-        raise ValueError(
-            f"{path} is not {encoding or 'UTF-8'} text. Save it as UTF-8, or name its encoding: "
-            "--encoding cp1252, or utf-16 (in Python, encoding=)."
-        ) from None
+        raise _not_text(str(path), encoding) from None
 
 
-def _text_rows(lines: Iterator[str], name: str, schema: Schema) -> Iterator[tuple[str, Any]]:
+def _checked(name: str, encoding: str | None, line: str) -> str:
+    if "\0" in line or cells.has_surrogate(line):
+        raise _not_text(name, encoding)
+    return line
+
+
+def _not_text(name: str, encoding: str | None) -> ValueError:
+    return ValueError(
+        f"{name} is not {encoding or 'UTF-8'} text. Save it as UTF-8, or name its encoding: "
+        "--encoding cp1252, or utf-16 (in Python, encoding=)."
+    )
+
+
+def _text_rows(
+    lines: Iterator[str], name: str, schema: Schema, encoding: str | None
+) -> Iterator[tuple[str, Any]]:
     head: list[str] = []
+    inked: list[str] = []
     for line in lines:
-        if _FENCE.fullmatch(line):
-            return _text_rows(chain(head, ["\n"], _unfenced(lines)), name, schema)
+        if not inked and _FENCE.fullmatch(line):
+            return _text_rows(chain(head, ["\n"], _unfenced(lines)), name, schema, encoding)
         head.append(line)
-        if line.strip():
+        inked += [line.strip()] if line.strip() else []
+        if len(inked) == 2:
             break
-    first, suffix = "".join(head).strip(), Path(name).suffix.lower()
-    whole = chain(head, lines)
+    first, second, *_ = *inked, "", ""
+    whole, suffix = chain(head, lines), Path(name).suffix.lower()
+    checked = partial(_checked, name, encoding)
     if suffix in _TABLES or not (first.startswith(("{", "[")) or "json" in suffix):
-        return delimited_rows(whole, name, schema)
-    if first.startswith("{") and (first.endswith("}") or (len(first) > 1 and suffix != ".json")):
-        values = _json_lines(whole, name)
+        return delimited_rows(map(checked, whole), name, schema)
+    one_to_a_line = first.endswith("}") or (len(first) > 1 and suffix != ".json")
+    if first.startswith("{") and (one_to_a_line or second.startswith("{")):
+        values = line_values(whole, name, checked)
     else:
-        values = _json_document("".join(whole), name)
+        values = document_values(checked("".join(whole)), name)
     return (row for place, value in values for row in _unwrapped(place, value, schema))
 
 
@@ -129,43 +146,9 @@ def _unfenced(lines: Iterator[str]) -> Iterator[str]:
         yield from held
 
 
-def _json_lines(lines: Iterable[str], name: str) -> Iterator[tuple[str, Any]]:
-    for number, line in enumerate(lines, 1):
-        if line.strip():
-            try:
-                value = json.loads(line.rstrip())
-            except (ValueError, RecursionError) as error:
-                raise _not_json(name, number, error) from None
-            yield f"{name}, line {number}", value
-
-
-def _json_document(text: str, name: str) -> Iterator[tuple[str, Any]]:
-    """One JSON value, or several in a row as `jq` prints them."""
-    decoder, at, line = json.JSONDecoder(), 0, 1
-    while found := _INK.search(text, at):
-        start = found.start()
-        line += text.count("\n", at, start)
-        try:
-            value, at = decoder.raw_decode(text, start)
-        except (ValueError, RecursionError) as error:
-            raise _not_json(name, getattr(error, "lineno", line), error) from None
-        yield (f"{name}, line {line}" if isinstance(value, dict) else name), value
-        line += text.count("\n", start, at)
-
-
-def _not_json(name: str, line: int, error: Exception) -> ValueError:
-    if isinstance(error, json.JSONDecodeError):
-        cause = f"{error.msg.removesuffix(' at')} at column {error.colno}"
-        if rest := error.doc[error.pos : error.pos + 20].strip():
-            cause += f", before {rest!r}"
-    else:
-        cause = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
-    return ValueError(f"{name}, line {line}: This is not valid JSON ({cause}).")
-
-
 def _unwrapped(place: str, value: Any, schema: Schema) -> Iterator[tuple[str, Any]]:
     """The rows in a JSON value: itself, a list's items, or the one list of rows inside it."""
-    if isinstance(value, dict) and not schema.recognises(value):
+    if isinstance(value, dict) and "answer" not in value and not schema.recognises(value):
         lists = [v for v in value.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
         value = lists[0] if len(lists) == 1 else value
     if isinstance(value, list):

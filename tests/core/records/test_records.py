@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from uqconf import Evidence, Reply, TextTooLongError, UqconfWarning
 from uqconf.records import read_records
-from uqconf.records.reader import read_questions
+from uqconf.records.reader import read_questions, read_table
 
 ROWS = [
     {
@@ -317,3 +317,11 @@ def test_questions_without_a_header_or_text_are_refused(saved):
         list(read_questions(saved("q.txt", "Who?\nWhen?\n")))
     with pytest.raises(ValueError, match="line 3: The question is empty"):
         list(read_questions(saved("q.csv", "id,question\n1,Who?\n2,\n")))
+
+
+def test_a_table_of_any_columns_is_read_from_its_header_on(saved):
+    path = saved("labels.csv", "Labels;May\n\nTicket;Verdict\n7;right\n;\n8;\n")
+    assert list(read_table(path, ["verdict"])) == [
+        (f"{path}, line 4", {"Ticket": "7", "Verdict": "right"}),
+        (f"{path}, line 6", {"Ticket": "8", "Verdict": ""}),
+    ]
