@@ -12,6 +12,7 @@ from typing import Any
 
 from uqconf.component import Component
 from uqconf.probes.base import Probe
+from uqconf.profiles.declared import check_types
 from uqconf.scoring.combiner import ClaimMean, Combiner, Mean
 from uqconf.scoring.logistic import Logistic
 from uqconf.signals.base import Signal
@@ -27,6 +28,14 @@ _KINDS: dict[str, type[Component]] = {
 }
 _TAGS = {*_KINDS, "supplied", "mapping"}
 _PACKAGES = ("uqconf.probes", "uqconf.similarity", "uqconf.signals")
+
+REQUIRED = (
+    *("samples", "temperature", "threshold", "early_stop", "is_refusal", "fields"),
+    *("probes", "per_probe", "signals", "combiner"),
+)
+"""The settings that every profile holds. One that is absent otherwise has its default."""
+
+_ALWAYS_STORED = (*REQUIRED, "drop_below", "timeout", "seed")
 
 
 class MissingPartError(ValueError):
@@ -59,6 +68,19 @@ def parameters(value: Any) -> dict[str, Any]:
     """Return the arguments that build a dataclass again."""
     fields = dataclasses.fields(value) if dataclasses.is_dataclass(value) else ()
     return {field.name: getattr(value, field.name) for field in fields if field.init}
+
+
+def stored_settings(estimator: Any) -> dict[str, Any]:
+    """Return the settings to save. A later one is named only if it is used.
+
+    An earlier release can then read every profile that it could honour.
+    """
+    unused = {
+        field.name
+        for field in dataclasses.fields(estimator)
+        if field.name not in _ALWAYS_STORED and getattr(estimator, field.name) == field.default
+    }
+    return {k: v for k, v in parameters(estimator).items() if k not in {*unused, "calibration"}}
 
 
 class Decoder:
@@ -97,8 +119,12 @@ class Decoder:
         template = given if isinstance(given, made) else None
         if template is not None and not dataclasses.is_dataclass(template):
             return template
-        stored = data["parameters"].items()
-        return made(**{key: self.decode(value, key, template) for key, value in stored})
+        stored = data["parameters"]
+        values = {key: self.decode(value, key, template) for key, value in stored.items()}
+        # Users' own classes and objects may be loose about their types, and work all the same.
+        if not data.get("own"):
+            check_types(made, {k: v for k, v in values.items() if not _is_supplied(stored[k])})
+        return made(**values)
 
     def _class_for(
         self, kind: str, name: str, version: int, own: bool, given: Any, matches: list[Any]
@@ -148,6 +174,10 @@ def _built_in() -> dict[tuple[str, str, int], type[Component]]:
     classes = (part for part in found if isinstance(part, type) and dataclasses.is_dataclass(part))
     parts: list[Any] = [part for part in classes if issubclass(part, Component)]
     return {(_kind(part), part.name, part.version): part for part in parts}
+
+
+def _is_supplied(data: Any) -> bool:
+    return isinstance(data, dict) and "supplied" in data
 
 
 def _kind(part: type[Component]) -> str:

@@ -11,28 +11,32 @@ from typing import Any, NoReturn, TypeVar
 
 from uqconf.files import atomic_write
 from uqconf.profiles.certificate import Certificate
-from uqconf.profiles.encoding import Decoder, MissingPartError, encode, parameters
+from uqconf.profiles.declared import check_types, hints
+from uqconf.profiles.encoding import (
+    REQUIRED,
+    Decoder,
+    MissingPartError,
+    encode,
+    parameters,
+    stored_settings,
+)
 from uqconf.profiles.interval import Interval
+from uqconf.profiles.reference import Reference
 from uqconf.profiles.stamp import Calibration, digest, digests
 from uqconf.scoring.recipe import Recipe
 
 R = TypeVar("R", bound=Recipe)
+T = TypeVar("T")
 
 FORMAT = "uqconf-profile"
 VERSION = 1
 
-# What version 1 holds. Later settings may be absent, and then have their defaults.
-_REQUIRED = (
-    *("samples", "temperature", "threshold", "early_stop", "is_refusal", "fields"),
-    *("probes", "per_probe", "signals", "combiner"),
-)
 _MAX_BYTES = 10_000_000
 
 
 def save_profile(estimator: Recipe, path: str | PathLike[str]) -> None:
     """Write the file in one step: a reader sees the old profile or the new, never a part."""
-    settings = parameters(estimator)
-    calibration = settings.pop("calibration")
+    settings, calibration = stored_settings(estimator), parameters(estimator)["calibration"]
     fitted = None
     if calibration is not None:
         metrics = {name: interval._asdict() for name, interval in calibration.metrics.items()}
@@ -55,12 +59,12 @@ def read_profile(
     decoder, profile = Decoder(components), _read(Path(path))
     try:
         stored = profile["estimator"]
-        absent = [name for name in _REQUIRED if name not in stored]
+        absent = [name for name in REQUIRED if name not in stored]
         if absent:
             raise KeyError(absent[0])
-        if not isinstance(stored["early_stop"], bool) or not isinstance(stored["per_probe"], bool):
-            raise ValueError("early_stop and per_probe are true or false")
         settings = {name: decoder.decode(value, name) for name, value in stored.items()}
+        # An Estimator checks its other settings itself, and takes any value for a switch.
+        check_types(kind, {k: v for k, v in settings.items() if hints(kind).get(k) is bool})
         estimator = kind(**settings, calibration=None)
         _check_signals(estimator)
         if profile["calibration"] is None:
@@ -106,24 +110,19 @@ def _check_signals(estimator: Recipe) -> None:
 
 
 def _calibration(data: dict[str, Any]) -> Calibration:
-    certificate = data["certificate"]
-    return Calibration(
-        rows=int(data["rows"]),
-        labels=str(data["labels"]),
-        metrics={
-            name: Interval(*(float(entry[part]) for part in Interval._fields))
-            for name, entry in data["metrics"].items()
-        },
-        accuracy=float(data["accuracy"]),
-        certificate=None if certificate is None else Certificate(**certificate),
-        notes=_listed(data, "notes", str),
-        llms=_listed(data, "llms", str),
-        probes=_listed(data, "probes", str),
-        temperatures=_listed(data, "temperatures", int | float),
-        stopping_rule=_listed(data, "stopping_rule", int | float),
-        settings={name: data["settings"][name] for name in data["settings"]},
-        data=str(data["data"]),
-    )
+    # Only the reference may be absent: without another field, a condition would go unchecked.
+    values = {name: data[name] for name in hints(Calibration) if name != "reference"}
+    values["metrics"] = {name: _built(Interval, entry) for name, entry in data["metrics"].items()}
+    for name, kind in (("certificate", Certificate), ("reference", Reference)):
+        if data.get(name) is not None:
+            values[name] = _built(kind, data[name])
+    return _built(Calibration, values)
+
+
+def _built(kind: type[T], data: dict[str, Any]) -> T:
+    values = {k: tuple(v) if isinstance(v, list) else v for k, v in data.items()}
+    check_types(kind, values)
+    return kind(**values)
 
 
 def _restamped(fitted: Calibration, stored: dict[str, Any], estimator: Recipe) -> Calibration:
@@ -132,19 +131,12 @@ def _restamped(fitted: Calibration, stored: dict[str, Any], estimator: Recipe) -
     A later release may give a part a new parameter whose default keeps its values. That is no
     change of setting, whereas an edit of the file is.
     """
-    settings = {
-        name: current
-        if name not in stored or digest(stored[name]) == fitted.settings.get(name)
-        else fitted.settings[name]
-        for name, current in digests(estimator).items()
-    }
+    now, settings = digests(estimator), dict(fitted.settings)
+    for name in {**now, **fitted.settings}:
+        if (digest(stored[name]) if name in stored else None) == fitted.settings.get(name):
+            settings.pop(name, None)
+            settings.update({name: now[name]} if name in now else {})
     return replace(fitted, settings=settings)
-
-
-def _listed(data: dict[str, Any], name: str, kind: Any) -> tuple[Any, ...]:
-    if not isinstance(data[name], list) or not all(isinstance(x, kind) for x in data[name]):
-        raise ValueError(f"{name} is not a proper list")
-    return tuple(data[name])
 
 
 def _no_constant(name: str) -> NoReturn:

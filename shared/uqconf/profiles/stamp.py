@@ -13,12 +13,16 @@ from weakref import WeakValueDictionary
 from uqconf.drawing import stopping
 from uqconf.evidence import Evidence
 from uqconf.profiles.certificate import Certificate
-from uqconf.profiles.encoding import encode, parameters
+from uqconf.profiles.encoding import encode, stored_settings
 from uqconf.profiles.interval import Interval
+from uqconf.profiles.reference import Reference
 from uqconf.scoring.recipe import Recipe
 
 # Every other setting decides the score. The first two are checked apart, as the stopping rule.
 _FREE_SETTINGS = ("threshold", "early_stop", "max_concurrency", "timeout", "seed", "calibration")
+
+# A fit with fewer rows than this share that lack a context has learnt next to nothing of them.
+_FEW = 0.05
 
 # Estimators are immutable, so each one's settings need comparing only once.
 _unchanged: WeakValueDictionary[int, Recipe] = WeakValueDictionary()
@@ -39,6 +43,7 @@ class Calibration:
         stopping_rule: under early stopping, the threshold and then the rule's constants.
         settings: a digest of each setting that decides a score.
         data: a digest of the rows, by which a report knows them.
+        reference: their values, by which drift is told. None in a profile that does not hold it.
     """
 
     rows: int
@@ -53,6 +58,7 @@ class Calibration:
     stopping_rule: tuple[float, ...] = field(default=(), repr=False)
     settings: Mapping[str, str] = field(hash=False, repr=False)
     data: str = field(default="", repr=False)
+    reference: Reference | None = field(default=None, repr=False)
 
     def mismatch(self, estimator: Recipe, evidence: Evidence, *, live: bool = False) -> str | None:
         """Say how this request differs from the fitted ones, or return None.
@@ -70,7 +76,7 @@ class Calibration:
         if estimator.calibration is self and _unchanged.get(id(estimator)) is estimator:
             return None
         now = digests(estimator)
-        names = [name for name in now if now[name] != self.settings.get(name)]
+        names = [n for n in {**now, **self.settings} if now.get(n) != self.settings.get(n)]
         if names:
             return f"The profile was fitted with another setting of {' and '.join(names)}."
         rule = stopping_rule(estimator)
@@ -98,6 +104,8 @@ class Calibration:
     def _other_source(self, evidence: Evidence) -> str | None:
         if self.llms and evidence.llm and evidence.llm not in self.llms:
             return f"The profile was fitted on {' and '.join(self.llms)}, not {evidence.llm}."
+        if self.reference and self.reference.with_context > 1 - _FEW and not evidence.has_context:
+            return "The profile was fitted on answers with a context, and this one has none."
         for sample in evidence.samples:
             if self.probes and sample.probe not in self.probes:
                 return f"The profile was fitted without samples from the probe {sample.probe}."
@@ -110,7 +118,7 @@ class Calibration:
 
 def digests(estimator: Recipe) -> dict[str, str]:
     """Return a digest of each setting that decides a score."""
-    settings = parameters(estimator).items()
+    settings = stored_settings(estimator).items()
     return {name: digest(encode(value)) for name, value in settings if name not in _FREE_SETTINGS}
 
 
@@ -135,6 +143,8 @@ def _plain(encoded: Any) -> Any:
 
 def _other_count(estimator: Recipe, evidence: Evidence, live: bool) -> str | None:
     samples = evidence.samples
+    if not samples and getattr(estimator, "escalate", None) is not None:
+        return None
     failed = sum(sample.error is not None for sample in samples)
     if failed:
         return f"The profile was fitted with {estimator.samples} samples, and here some failed."
