@@ -25,6 +25,7 @@ from uqconf.calibration.certify import thresholds
 from uqconf.calibration.fitting import Trainer, split
 from uqconf.calibration.serving import Replayer
 from uqconf.evaluation.metrics import Floats
+from uqconf.evaluation.repeats import group_repeats
 from uqconf.evaluation.rows import Row
 from uqconf.records import Record
 from uqconf.scoring.logistic import Logistic
@@ -56,6 +57,7 @@ class World:
     shares: Floats
     accuracy: Floats
     copies: int = 1
+    grouped: bool = True
 
     @cached_property
     def _kinds(self) -> list[list[Row]]:
@@ -65,15 +67,19 @@ class World:
         return [[Row(blank, score, False), Row(blank, score, True)] for score in scores]
 
     def draw(self, rng: np.random.Generator) -> list[Row]:
-        """Draw labelled rows. The copies in a group share their level and their label."""
+        """Draw labelled rows. The copies of a question share their level and their label."""
         drawn = rng.choice(len(self.levels), LABELS // self.copies, p=self.shares)
         right = rng.random(len(drawn)) < self.accuracy[drawn]
         rows = [self._kinds[i][r] for i, r in zip(drawn.tolist(), right.tolist(), strict=True)]
         if self.copies == 1:
             return rows
-        return self.copies * [
-            Row(Record("", row.record.evidence, group=str(group)), row.confidence, row.correct)
-            for group, row in enumerate(rows)
+        records = self.copies * [
+            Record("", Evidence("", question=f"Question {number}?")) for number in range(len(rows))
+        ]
+        records = group_repeats(records) if self.grouped else records
+        return [
+            replace(row, record=record)
+            for row, record in zip(self.copies * rows, records, strict=True)
         ]
 
     def truth(self, rule: Rule) -> tuple[float, float]:
@@ -87,13 +93,16 @@ def worlds() -> list[World]:
     six, many = np.linspace(0, 1, 6), np.linspace(0, 1, 101)
     tied, even = np.array([0.15, 0.08, 0.08, 0.09, 0.15, 0.45]), np.full(101, 1 / 101)
     rising = np.array([0.1, 0.3, 0.45, 0.6, 0.75, 0.9])
+    over = np.linspace(0.7, 0.799, 6)
     return [
         World("Six tied levels", six, tied, rising),
         World("Continuous scores", many, even, 0.3 + 0.68 * many),
         World("Error flat, near the limit", many, even, 0.74 + 0.1 * many),
-        World("Every threshold just over the limit", six, tied, np.linspace(0.7, 0.799, 6)),
+        World("Every threshold just over the limit", six, tied, over),
         World("Unanimous answers worse", six, tied, np.array([0.2, 0.6, 0.85, 0.9, 0.9, 0.76])),
         World("250 groups of 4 copies", six, tied, rising, copies=4),
+        World("Just over the limit, each question five times", six, tied, over, copies=5),
+        World("The same, were repeats not grouped", six, tied, over, copies=5, grouped=False),
     ]
 
 

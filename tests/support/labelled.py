@@ -40,3 +40,21 @@ def labelled_rows(count, samples=5, seed=0, **fields):
 def write_rows(path, rows):
     path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
     return path
+
+
+def support_rows(count, seed=0, wrong=0.2):
+    """Chatty answers with a context and no samples. A wrong one misquotes the fee."""
+    rng, rows = Random(seed), []
+    for number in range(count):
+        city, fee, correct = rng.choice(CITIES), rng.randrange(10, 90), rng.random() >= wrong
+        rows.append(
+            {
+                "id": f"s{number}",
+                "question": f"What does delivery to {city} cost on plan {number}?",
+                "answer": f"Happy to help! Delivery to {city} costs "
+                f"**{fee if correct else fee + 7} euros**.",
+                "context": [f"Delivery to {city} costs {fee} euros.", "Returns are free."],
+                "correct": correct,
+            }
+        )
+    return rows

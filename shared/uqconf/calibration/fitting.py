@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import numbers
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from uqconf.calibration import doubts
 from uqconf.calibration.certify import Certifier
 from uqconf.calibration.conditions import as_recorded, sources
 from uqconf.calibration.regression import regress, rescale
-from uqconf.calibration.serving import Replayer
+from uqconf.calibration.serving import Replayer, Served
+from uqconf.errors import UqconfWarning
 from uqconf.estimator import Estimator
 from uqconf.evaluation import metrics
 from uqconf.evaluation.labels import Labeller
@@ -48,10 +51,12 @@ def fit(
     """Fit an estimator to labelled records, so that its value is a probability.
 
     The result is ready to use or `save`. Its `calibration` holds the held-out metrics and the
-    certificate.
+    certificate. A fit that is no better than chance, or than the estimator was before, gives a
+    UqconfWarning, which is kept in `calibration.notes`. Rows that repeat a question are one group.
 
     Args:
-        source: a file, a list of dicts, or a data frame, with answers and their samples.
+        source: a file, a list of dicts, or a data frame, with answers and their samples or
+            context.
         estimator: an Estimator, or a preset's name.
         max_error: also choose the threshold that answers the most while, with probability
             `confidence_level`, at most this share of the answers served is wrong.
@@ -72,6 +77,7 @@ def fit(
     if isinstance(seed, bool) or not isinstance(seed, numbers.Integral) or seed < 0:
         raise ValueError(f"seed must be a whole number from 0; got {seed!r}.")
     records = list(read_records(source, columns))
+    refit = isinstance(estimator, Estimator) and estimator.calibration is not None
     estimator, notes = as_recorded(estimator, records, samples)
     if early_stop is not None:
         estimator = estimator.replace(early_stop=early_stop)
@@ -86,22 +92,36 @@ def fit(
     trainer = Trainer(estimator, Replayer(estimator))
     certificate = None
     if max_error is None:
-        combiner, held_out = trainer.train(rows), rows
-        values = trainer.cross_validate(rows, seed)
+        combiner, folds = trainer.train(rows), trainer.folds(rows, seed)
+        held_out = [rows[i] for tested, _ in folds for i in tested]
+        parts, popular = [served for _, served in folds], None
     else:
         combiner, certificate, held_out = trainer.certify(rows, max_error, confidence_level, seed)
         estimator = estimator.replace(threshold=certificate.threshold)
         stop_at = certificate.threshold if estimator.early_stop else None
-        values = trainer.replayer.serve(held_out, combiner, stop_at).values
+        parts, popular = [trainer.replayer.serve(held_out, combiner, stop_at)], None
+        if any(row.group is not None for row in rows):
+            every_row = trainer.replayer.serve(rows, combiner, stop_at)
+            popular = doubts.against_repeats(every_row, certificate)
     if not any(combiner.weights.values()):
         notes.append("No signal predicts these labels, so the value is only the base rate.")
 
-    estimator = estimator.replace(combiner=combiner)
+    values = np.concatenate([part.values for part in parts])
     scored = [row for row, value in zip(held_out, values, strict=True) if not np.isnan(value)]
+    measured = _metrics(values[~np.isnan(values)], scored)
+    before = "the profile that it started from" if refit else "the unfitted preset"
+    weak = doubts.against_chance(measured.get("auroc")) or doubts.against_unfitted(
+        parts, estimator.combiner, before
+    )
+    for doubt in filter(None, (weak, popular)):
+        notes.append(doubt)
+        warnings.warn(doubt, UqconfWarning, stacklevel=2)
+
+    estimator = estimator.replace(combiner=combiner)
     calibration = Calibration(
         rows=len(rows),
         labels=labelled.labels,
-        metrics=_metrics(values[~np.isnan(values)], scored),
+        metrics=measured,
         accuracy=round(float(np.mean([row.correct for row in scored])), 4),
         certificate=certificate,
         notes=(*labelled.notes, *notes),
@@ -131,14 +151,22 @@ class Trainer:
 
     def cross_validate(self, rows: Sequence[Row], seed: int) -> metrics.Floats:
         """Return each row's value under a fit that saw nothing of its group."""
+        values = np.empty(len(rows))
+        for tested, served in self.folds(rows, seed):
+            values[tested] = served.values
+        return values
+
+    def folds(self, rows: Sequence[Row], seed: int) -> list[tuple[list[int], Served]]:
+        """Return the places of each fold's rows, and how a fit on the others serves them."""
         groups = metrics.group_numbers(row.group for row in rows)
         folds = np.random.default_rng(seed).permutation(groups.max() + 1)[groups] % _FOLDS
-        values = np.empty(len(rows))
+        found = []
         for fold in np.unique(folds):
             combiner = self.train([rows[i] for i in np.flatnonzero(folds != fold).tolist()])
-            tested = [rows[i] for i in np.flatnonzero(folds == fold).tolist()]
-            values[folds == fold] = self.replayer.serve(tested, combiner, self._stop_at).values
-        return values
+            tested = np.flatnonzero(folds == fold).tolist()
+            served = self.replayer.serve([rows[i] for i in tested], combiner, self._stop_at)
+            found.append((tested, served))
+        return found
 
     def certify(
         self, rows: Sequence[Row], max_error: float, level: float, seed: int
@@ -212,7 +240,8 @@ def _check_enough(rows: Sequence[Row], estimator: Estimator) -> None:
     if groups < 2 * _FOLDS:
         raise ValueError(
             f"Too few groups: the rows fall into {groups}, and fitting needs at least "
-            f"{2 * _FOLDS}. A group is for rows that depend on each other, not for a topic."
+            f"{2 * _FOLDS}. A group is for rows that depend on each other, not for a topic. "
+            "Rows that repeat a question are one group, unless a 'group' column tells them apart."
         )
     keys = [key for key in scored[0].confidence.signals if key not in _discounts(estimator)]
     if all(len({row.confidence.signals[key] for row in scored} - {None}) < 2 for key in keys):

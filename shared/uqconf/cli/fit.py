@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from uqconf.cli import labelling, options
+from uqconf.cli import labelling, options, target
 from uqconf.cli.terminal import note, say
 
 
@@ -33,6 +33,7 @@ def fit(
     labeller: labelling.Label = None,
     database: labelling.Database = None,
     judge: labelling.JudgeModel = None,
+    base_url: target.BaseUrl = None,
     seed: Annotated[int, typer.Option(min=0, help="Decides which rows are held out.")] = 0,
     column: options.Column = None,
     encoding: options.Encoding = None,
@@ -49,16 +50,18 @@ def fit(
     if threshold is not None and max_error is not None:
         raise ValueError("Give --threshold or --max-error, not both: --max-error chooses it.")
     labelling.check_output(output, file)
-    label = labelling.labeller(labeller, database, judge)
+    label = labelling.labeller(labeller, database, judge, base_url)
     estimator = options.estimator(preset, profile, threshold=threshold)
     records = list(options.records(file, column, encoding, sheet))
+    if samples is None and profile is None:
+        samples = usual_samples(records, estimator)
     fitted = calibration.fit(
         records,
         estimator,
         max_error=max_error,
         confidence_level=confidence_level,
         labeller=label,
-        samples=samples or (None if profile else usual_samples(records, estimator)),
+        samples=samples,
         early_stop=early_stop or None,
         seed=seed,
     )

@@ -34,7 +34,9 @@ JudgeModel = Annotated[
 ]
 
 
-def labeller(name: str | None, database: Path | None, judge: str | None) -> Labeller | None:
+def labeller(
+    name: str | None, database: Path | None, judge: str | None, base_url: str | None = None
+) -> Labeller | None:
     """Build the labeller that the options name. `--database` and `--judge` imply theirs."""
     from uqconf.evaluation import Containment, ExecutionMatch, RougeMatch
 
@@ -42,10 +44,12 @@ def labeller(name: str | None, database: Path | None, judge: str | None) -> Labe
     for kind, option, value in (("sql", "--database", database), ("judge", "--judge", judge)):
         if (name == kind) != (value is not None):
             raise ValueError(f"--labeller {kind} and {option} go together.")
+    if base_url is not None and not (judge or "").lower().startswith("openai:"):
+        raise ValueError("--base-url is the server of --judge openai:NAME.")
     if database is not None:
         return ExecutionMatch(database)
     if judge is not None:
-        return _judge(judge)
+        return _judge(judge, base_url)
     if name is None:
         return None
     if name == "containment":
@@ -58,8 +62,8 @@ def labeller(name: str | None, database: Path | None, judge: str | None) -> Labe
     )
 
 
-def _judge(spec: str) -> Labeller:
-    from uqconf.cli.target import load_llm, users_code
+def _judge(spec: str, base_url: str | None) -> Labeller:
+    from uqconf.cli.target import load, users_code
     from uqconf.evaluation import Judge
     from uqconf.records import Record
 
@@ -70,7 +74,7 @@ def _judge(spec: str) -> Labeller:
             with users_code("The judge failed"):
                 return super().__call__(answer, record)
 
-    return QuietJudge(load_llm(spec))
+    return QuietJudge(load(spec, None, None, base_url=base_url)["llm"])
 
 
 def check_output(output: Path | None, *inputs: Path | None) -> None:

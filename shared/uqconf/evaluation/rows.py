@@ -5,9 +5,10 @@ from __future__ import annotations
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any
 
 from uqconf.confidence import Confidence
 from uqconf.estimator import Estimator
@@ -19,14 +20,18 @@ from uqconf.evaluation.labels import (
     RougeMatch,
     has_references,
 )
+from uqconf.evaluation.repeats import group_repeats
 from uqconf.evidence import Evidence
 from uqconf.records import Record
 from uqconf.scoring import measure, reads_claims
+from uqconf.scoring.measuring import conclude
 from uqconf.text.v1.reading import read
 
 # Leaving out many rows would change what the rest stand for: after early stopping, the short
 # rows are the easy ones.
 _MOST_SHORT_ROWS = 0.05
+# No threshold withholds these, so they say nothing about one.
+_UNGUARDED = {"no-claim": "replies that assert nothing", "skipped": "requests that were skipped"}
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,7 @@ def label_rows(
     """Score each record on its first `estimator.samples` samples, and label it.
 
     Without a labeller a row's label is its `correct`, or else containment of its references.
+    Rows that repeat a question are given one group, unless they have their own.
     """
     if labeller is not None and not callable(labeller):
         raise TypeError("labeller must be a function (answer, record), such as Containment().")
@@ -75,10 +81,11 @@ def label_rows(
     if len(usable) < len(records):
         notes.append(f"{len(records) - len(usable):,} rows without a label were left out.")
 
-    scores = [(record, _score(record, estimator)) for record in usable]
-    if chats := sum(score.status == "no-claim" for _, score in scores):
-        notes.append(f"{chats:,} replies that assert nothing were left out.")
-        scores = [(record, score) for record, score in scores if score.status != "no-claim"]
+    scores = [(record, score_record(record, estimator)) for record in usable]
+    for status, kind in _UNGUARDED.items():
+        if count := sum(score.status == status for _, score in scores):
+            notes.append(f"{count:,} {kind} were left out.")
+    scores = [(record, score) for record, score in scores if score.status not in _UNGUARDED]
     short = [r for r, c in scores if c.status == "scored" and _is_short(r.evidence, estimator)]
     if len(short) > _MOST_SHORT_ROWS * len(usable):
         fewest = min(sample_count(r.evidence, estimator) for r in short)
@@ -90,6 +97,16 @@ def label_rows(
         notes.append(f"{len(short):,} rows with under {estimator.samples} samples were left out.")
         dropped = set(map(id, short))
         scores = [(record, score) for record, score in scores if id(record) not in dropped]
+
+    grouped = group_repeats([record for record, _ in scores])
+    if repeats := [
+        new.group for new, (old, _) in zip(grouped, scores, strict=True) if new is not old
+    ]:
+        notes.append(
+            f"{len(repeats):,} rows repeat {len(set(repeats)):,} questions. Each question's rows "
+            "are one group, which a certificate counts once."
+        )
+    scores = [(record, score) for record, (_, score) in zip(grouped, scores, strict=True)]
 
     wanted = [r for r, c in scores if c.status == "scored" and (labeller or r.correct is None)]
     chosen = labeller or Containment()
@@ -195,7 +212,18 @@ def _is_short(evidence: Evidence, estimator: Estimator) -> bool:
     return sample_count(evidence, estimator) < estimator.samples
 
 
-def _score(record: Record, estimator: Estimator) -> Confidence:
+def logged(record: Record) -> Mapping[str, Any]:
+    """Return the confidence that was written with a record, or nothing."""
+    found = record.fields.get("confidence")
+    return found if isinstance(found, Mapping) else {}
+
+
+def score_record(record: Record, estimator: Estimator) -> Confidence:
+    """Score a record's first samples. A request logged without its evidence keeps its status."""
+    status = logged(record).get("status")
+    if status == "skipped" or (status == "failed" and _is_short(record.evidence, estimator)):
+        reason = f"They were logged as {status}."
+        return conclude(estimator, record.evidence, None, status, reason)
     try:
         return measure(estimator, first_samples(record.evidence, estimator))
     except ValueError as error:

@@ -1,5 +1,7 @@
 import pickle
 from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from uqconf.calibration import NotCertifiedError, fit
 from uqconf.calibration.certify import error_bound, thresholds
 from uqconf.calibration.fitting import Trainer, split
 from uqconf.calibration.serving import Replayer
+from uqconf.evaluation.repeats import group_repeats
 from uqconf.evaluation.rows import Row, label_rows
 from uqconf.records import Record, read_records
 
@@ -137,3 +140,21 @@ def test_more_labels_are_advised_only_where_they_would_help(rows):
     with pytest.raises(NotCertifiedError, match="More labels will not help") as caught:
         fit(noisy, plain(), max_error=0.2)
     assert caught.value.labels_needed is None
+
+
+def test_the_bound_holds_with_each_question_five_times():
+    """Every threshold is just over the limit, so each certificate is a false one."""
+
+    def false_certificates(grouping):
+        count = 0
+        asked = [Record("", Evidence("", question=f"Question {n}?")) for n in range(100)]
+        records = grouping(5 * asked)
+        for seed in range(100):
+            rows = draw(np.random.default_rng([8, seed]), [0.799] * 6, 100, copies=5)
+            rows = [replace(row, record=r) for row, r in zip(rows, records, strict=True)]
+            with suppress(NotCertifiedError):
+                TRAINER.certify(rows, 0.2, 0.9, seed)
+                count += 1
+        return count
+
+    assert false_certificates(group_repeats) <= 10 < false_certificates(list)

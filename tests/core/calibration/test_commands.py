@@ -6,7 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from support.labelled import write_rows
+from support.labelled import support_rows, write_rows
+from support.providers import ProviderServer
 from uqconf import Estimator
 from uqconf.calibration import fit
 from uqconf.cli import main
@@ -58,6 +59,24 @@ def test_the_labeller_can_be_rouge_or_a_judge(run, tmp_path):
     assert "Row q0: The judge failed" in text
 
 
+@pytest.mark.server
+def test_the_judge_can_be_on_a_compatible_server(run):
+    with ProviderServer(lambda seen: "yes" if "Oslo" in seen.prompt else "no") as server:
+        code, text = run(f"fit run.jsonl --judge openai:grader --base-url {server.openai_url}")
+    assert (code, len(server.requests)) == (0, 150)
+    assert "labelled by a judge (grader)" in text
+
+
+def test_a_fit_that_is_no_good_warns(run, rows, tmp_path):
+    write_rows(tmp_path / "bad.jsonl", [{**r, "correct": not r["correct"]} for r in rows[:60]])
+    assert "Warning: The fit is no better than chance" in run("fit bad.jsonl")[1]
+
+
+def test_samples_0_fits_the_context_alone(run, tmp_path):
+    write_rows(tmp_path / "rag.jsonl", [{**r, "samples": [r["answer"]]} for r in support_rows(60)])
+    assert "with 0 samples" in run("fit rag.jsonl --samples 0")[1]
+
+
 def test_queries_are_labelled_by_running_them(run, tmp_path):
     with closing(sqlite3.connect("shop.db")) as database:
         database.execute("CREATE TABLE item (name)")
@@ -79,6 +98,7 @@ def test_queries_are_labelled_by_running_them(run, tmp_path):
         ("fit run.jsonl --max-error 0.2 --threshold 0.5", "not both"),
         ("fit run.jsonl --labeller rouge:high", "not 'rouge:high'"),
         ("fit run.jsonl --labeller sql", "--database"),
+        ("fit run.jsonl --base-url http://127.0.0.1:1", "--judge openai:NAME"),
         ("fit run.jsonl --samples 9", "samples=5"),
         ("fit run.jsonl -o run.jsonl", "overwrite"),
         ("report run.jsonl -o absent/page.html", "folder that exists"),

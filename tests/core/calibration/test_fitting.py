@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from support.labelled import labelled_rows, plain
+from support.labelled import labelled_rows, plain, support_rows
 from uqconf import Evidence
 from uqconf.calibration import fit, summary
 from uqconf.evaluation import RougeMatch, brier, ece
@@ -27,6 +27,7 @@ def test_fitted_values_are_probabilities_on_new_rows(rows):
     assert fitted.threshold is fitted.calibration.certificate is None
 
 
+@pytest.mark.filterwarnings("ignore:The fit is no better")
 def test_the_printed_metrics_are_held_out():
     rows = [{**row, "correct": i % 2 == 0} for i, row in enumerate(labelled_rows(40))]
     fitted = fit(rows, plain())
@@ -41,6 +42,7 @@ def test_a_data_frame_with_other_names_gives_the_same_fit(rows):
     assert fit(frame, plain(), columns={"correct": "Verdict"}) == fit(rows[:60], plain())
 
 
+@pytest.mark.filterwarnings("ignore:The fit is no better")
 def test_labels_come_from_the_labeller_then_the_column_then_containment(rows):
     flipped = [{**row, "correct": not row["correct"]} for row in rows[:60]]
     bare = [{**row, "correct": None} for row in rows[:60]]
@@ -80,6 +82,7 @@ def test_the_profile_samples_as_the_records_were_sampled(rows):
     assert fit([{**r, "sampling": {"temperature": None}} for r in rows[:60]]).temperature is None
 
 
+@pytest.mark.filterwarnings("ignore:The fit is no better")
 def test_samples_are_counted_for_each_probe_where_the_estimator_does(rows):
     probes = (Resample(), StopWordRemoval())
     both = [
@@ -146,3 +149,38 @@ def test_rows_that_cannot_be_fitted_are_explained(rows, change, message):
 def test_bad_options_are_explained(rows, options, message):
     with pytest.raises(ValueError, match=message):
         fit(rows[:60], plain(), **options)
+
+
+def test_repeats_of_a_question_count_once_in_a_certificate(rows, certified):
+    shouted = [{**row, "question": row["question"].upper()} for row in rows]
+    fitted = fit(rows + shouted, plain(), max_error=0.2).calibration
+    assert fitted.certificate.rows == certified.calibration.certificate.rows
+    assert "1,000 rows repeat 500 questions" in fitted.notes[0]
+
+
+def test_records_with_a_context_and_no_samples_are_fitted():
+    fitted = fit(support_rows(120), max_error=0.15)
+    assert fitted.samples == 0
+    new = support_rows(60, seed=1)
+    found = scores(fitted, new)
+    assert all(confidence.calibrated for confidence in found)
+    served = [row["correct"] for row, c in zip(new, found, strict=True) if not c.abstained]
+    assert sum(served) == sum(row["correct"] for row in new) >= 0.85 * len(served)
+
+
+@pytest.mark.filterwarnings("ignore:The fit is no better")
+def test_a_log_is_fitted_on_the_answers_that_were_scored(rows):
+    def logged(status, answer, **fields):
+        row = {"answer": answer, "samples": [], "confidence": {"status": status}, **fields}
+        return [{**row, "question": f"Is {status} {n}?", "correct": True} for n in range(10)]
+
+    others = [
+        *logged("refusal", "I don't know."),
+        *logged("no-claim", "Hello! How can I help you today?"),
+        *logged("failed", ""),
+        *logged("failed", "It is in Oslo.", context=["It is in Oslo."]),
+        *logged("skipped", "It is in Oslo.", context=["It is in Oslo."]),
+    ]
+    fitted = fit(rows[:80] + others)
+    assert fitted.combiner == fit(rows[:80]).combiner
+    assert "10 requests that were skipped were left out." in fitted.calibration.notes
