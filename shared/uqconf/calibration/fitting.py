@@ -21,6 +21,7 @@ from uqconf.evaluation.labels import Labeller
 from uqconf.evaluation.rows import Row, digest, label_rows, require_both_classes
 from uqconf.profiles.certificate import Certificate
 from uqconf.profiles.interval import Interval
+from uqconf.profiles.reference import Reference
 from uqconf.profiles.stamp import Calibration, digests, stopping_rule
 from uqconf.records import Columns, Source, read_records
 from uqconf.scoring.combiner import ClaimMean
@@ -94,15 +95,12 @@ def fit(
     if max_error is None:
         combiner, folds = trainer.train(rows), trainer.folds(rows, seed)
         held_out = [rows[i] for tested, _ in folds for i in tested]
-        parts, popular = [served for _, served in folds], None
+        parts = [served for _, served in folds]
     else:
         combiner, certificate, held_out = trainer.certify(rows, max_error, confidence_level, seed)
         estimator = estimator.replace(threshold=certificate.threshold)
-        stop_at = certificate.threshold if estimator.early_stop else None
-        parts, popular = [trainer.replayer.serve(held_out, combiner, stop_at)], None
-        if any(row.group is not None for row in rows):
-            every_row = trainer.replayer.serve(rows, combiner, stop_at)
-            popular = doubts.against_repeats(every_row, certificate)
+        parts = [trainer.replayer.serve(held_out, combiner, _stop_at(estimator))]
+    every_row = trainer.replayer.serve(rows, combiner, _stop_at(estimator))
     if not any(combiner.weights.values()):
         notes.append("No signal predicts these labels, so the value is only the base rate.")
 
@@ -113,6 +111,8 @@ def fit(
     weak = doubts.against_chance(measured.get("auroc")) or doubts.against_unfitted(
         parts, estimator.combiner, before
     )
+    grouped = any(row.group is not None for row in rows)
+    popular = doubts.against_repeats(every_row, certificate) if certificate and grouped else None
     for doubt in filter(None, (weak, popular)):
         notes.append(doubt)
         warnings.warn(doubt, UqconfWarning, stacklevel=2)
@@ -128,6 +128,7 @@ def fit(
         stopping_rule=stopping_rule(estimator),
         settings=digests(estimator),
         data=digest(rows),
+        reference=Reference.of(rows, every_row.values),
         **sources(rows, estimator),
     )
     return estimator.replace(calibration=calibration)
@@ -179,7 +180,7 @@ class Trainer:
 
     @property
     def _stop_at(self) -> float | None:
-        return self.estimator.threshold if self.estimator.early_stop else None
+        return _stop_at(self.estimator)
 
     def _regress(self, rows: Sequence[Row]) -> Logistic:
         scored = [row for row in rows if row.scored]
@@ -203,6 +204,10 @@ def split(rows: Sequence[Row], seed: int) -> tuple[list[Row], list[Row], list[Ro
     parts = np.flatnonzero(fits), np.flatnonzero(~fits), sorted(chosen.values())
     fitting, held_out, independent = ([rows[int(i)] for i in part] for part in parts)
     return fitting, held_out, independent
+
+
+def _stop_at(estimator: Estimator) -> float | None:
+    return estimator.threshold if estimator.early_stop else None
 
 
 def _metrics(values: metrics.Floats, rows: Sequence[Row]) -> dict[str, Interval]:
