@@ -18,6 +18,7 @@ from llama_index_instrumentation import get_dispatcher
 from llamaindex_uqconf import _internals as internals
 from llamaindex_uqconf._output import responses
 from llamaindex_uqconf._output.record import find
+from llamaindex_uqconf._request.inputs import prompt_of
 from llamaindex_uqconf._sampling import tuning
 from llamaindex_uqconf._sampling.answering import Answering
 from llamaindex_uqconf._sampling.meter import Meter
@@ -28,7 +29,6 @@ from uqconf.adapters.flow import Flow, Unscorable
 from uqconf.adapters.options import Options
 from uqconf.adapters.record import KEY, Record
 from uqconf.adapters.waiting import blocking, either
-from uqconf.history import as_history
 
 dispatcher = get_dispatcher(__name__)
 
@@ -70,8 +70,7 @@ class Assessment(Flow[Answering]):
         return self.answering, self._meter.measured(self.answering.read(answer))
 
     def prompt(self, call: Answering) -> Prompt:
-        turns = [turn for turn in as_history(self.history) if turn.role in ("user", "assistant")]
-        return Prompt.of(call.question, call.passages or (() if call.retrieves else None), turns)
+        return prompt_of(call, self.history)
 
     def sampler(self, call: Answering) -> Sampler:
         return Sampler(call, self.options.llm)

@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal, NoReturn, get_args
 
 from uqconf.evidence import Evidence
+from uqconf.prompt import ContextFrom
 
 Status = Literal["scored", "no-claim", "refusal", "empty", "failed", "skipped"]
 _STATUSES = get_args(Status)
@@ -80,6 +81,11 @@ class Confidence:
         calls: the extra replies requested, of which `failed_calls` failed or came late.
         reason: why the value is what it is. It never quotes the answer or a sample.
         passage: the index of the passage that best supports the answer, where one does.
+        context_from: where the context came from: "retriever", "tool", "prompt" or "given".
+            None if there was none, so that only agreement was measured.
+        truncated: whether the model was cut off before it finished the answer.
+        recovered: whether a sample is served in place of a weak answer. The rest then describes
+            that sample, but for `evidence`, which still holds the first answer.
     """
 
     value: float | None
@@ -99,6 +105,9 @@ class Confidence:
     samples: tuple[Sample, ...] = field(default=(), repr=False, compare=False)
     answer: str | None = field(default=None, repr=False, compare=False)
     evidence: Evidence | None = field(default=None, repr=False, compare=False)
+    context_from: ContextFrom | None = None
+    truncated: bool = False
+    recovered: bool = False
 
     def __post_init__(self) -> None:
         if self.status not in _STATUSES:

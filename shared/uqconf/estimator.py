@@ -23,6 +23,7 @@ from uqconf.prompt import Prompt
 from uqconf.scoring import measure, stamp
 from uqconf.scoring.combiner import ClaimMean, Combiner
 from uqconf.scoring.recipe import Recipe
+from uqconf.scoring.recovery import recovered
 from uqconf.signals.base import Signal
 from uqconf.signals.self_check import SelfCheck
 
@@ -42,6 +43,7 @@ class Estimator(Recipe):
         early_stop: with a threshold, draw in rounds and stop once the decision is clear.
         is_refusal: `fn(text)`, in place of the built-in recognition of refusals.
         max_concurrency: the most calls in flight. Estimators with the same number share it.
+            None sets no limit.
         timeout: the seconds that scoring may add after the answer, queueing included.
         fields: the fields of a structured answer that count. All of them if empty.
         per_probe: draw `samples` for each probe, not in all.
@@ -103,7 +105,7 @@ class Estimator(Recipe):
 
     def score_evidence(self, evidence: Evidence) -> Confidence:
         """Score recorded evidence, with every sample in it. No model is called."""
-        return stamp(self, measure(self, evidence))
+        return stamp(self, recovered(self, measure(self, evidence)))
 
     def replay(self, evidence: Evidence) -> Evidence:
         """Return the part of recorded evidence that a live request would have drawn."""

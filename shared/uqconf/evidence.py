@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import MISSING, dataclass, field, fields, replace
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from uqconf.history import Message, as_history
-from uqconf.prompt import Prompt, as_passages, is_known
+from uqconf.prompt import ContextFrom, Prompt, as_passages, is_known
 
 Role = Literal["answer", "sample", "check", "rewrite"]
 Decoding = Literal["sample", "greedy", "beam"]
+Stop = Literal["length", "blocked"]
 
 RECORD_VERSION = 1
 MAX_ANSWER_CHARACTERS = 200_000
@@ -50,7 +51,9 @@ class Reply:
 
     `value` is the JSON value of a structured reply. `logprobs` holds one log-probability for
     each token; `alternatives` those of the likeliest first tokens. `temperature` is the one
-    that was requested: no client can tell whether the server applied it.
+    that was requested: no client can tell whether the server applied it. `stop` is "length" for a
+    reply that was cut off, and "blocked" for one that the provider stopped or refused. `llm` names
+    the model, where it is not the one that answered.
     """
 
     text: str = ""
@@ -64,6 +67,8 @@ class Reply:
     output_tokens: int = 0
     temperature: float | None = None
     note: str | None = None
+    stop: Stop | None = None
+    llm: str | None = None
 
     @classmethod
     def read(cls, given: object) -> Reply:
@@ -83,6 +88,7 @@ class Reply:
         _text(reply.text, "A sample's text")
         if reply.role not in ("sample", "check", "rewrite"):
             raise ValueError(f"A reply's role is sample, check or rewrite, not {reply.role!r}.")
+        _one_of(Stop, reply.stop, "A reply's stop")
         return reply
 
     def to_record(self) -> str | dict[str, Any]:
@@ -101,7 +107,7 @@ class Evidence:
     """The answer and every reply drawn for it, in order. It is also the record on disk.
 
     `skipped` maps each probe that could not apply to its reason. `llm` names the model.
-    `history` and `nothing_found` are as in `Prompt`.
+    `history`, `nothing_found` and `context_from` are as in `Prompt`, and `stop` as in `Reply`.
     """
 
     answer: str
@@ -114,6 +120,8 @@ class Evidence:
     skipped: Mapping[str, str] = field(default_factory=dict)
     history: tuple[Message, ...] = ()
     nothing_found: bool = False
+    context_from: ContextFrom | None = None
+    stop: Stop | None = None
 
     @classmethod
     def before_answer(cls, prompt: Prompt, llm: str | None = None) -> Evidence:
@@ -121,11 +129,17 @@ class Evidence:
         return cls(
             "",
             question=prompt.question,
-            context=prompt.context,
+            context=prompt.passages,
             llm=llm,
             history=prompt.history,
             nothing_found=prompt.nothing_found,
+            context_from=prompt.context_from,
         )
+
+    def with_answer(self, answer: Reply) -> Evidence:
+        """Return the evidence with this reply as its answer."""
+        said = {"value": answer.value, "logprobs": answer.logprobs, "stop": answer.stop}
+        return replace(self, answer=answer.text, **said)
 
     @property
     def has_context(self) -> bool:
@@ -190,15 +204,19 @@ class Evidence:
             skipped=dict(record.get("skipped_probes") or {}),
             history=as_history(record.get("history")),
             nothing_found=is_known(context) and not passages,
+            context_from=_one_of(ContextFrom, record.get("context_from"), "'context_from'"),
+            stop=_one_of(Stop, record.get("answer_stop"), "'answer_stop'"),
         )
 
     def to_record(self) -> dict[str, Any]:
         """Return the evidence as plain JSON, which `from_record` reads back."""
         optional = {
             "context": list(self.context) if self.has_context else None,
+            "context_from": self.context_from,
             "history": [{"role": role, "content": text} for role, text in self.history] or None,
             "other_replies": [r.to_record() for r in self.replies if r.role != "sample"] or None,
             "answer_value": self.value,
+            "answer_stop": self.stop,
             "answer_logprobs": None if self.logprobs is None else list(self.logprobs),
             "llm": self.llm,
             "skipped_probes": dict(self.skipped) or None,
@@ -210,6 +228,12 @@ class Evidence:
             **{name: value for name, value in optional.items() if value is not None},
             "record_version": RECORD_VERSION,
         }
+
+
+def _one_of(kind: Any, value: Any, what: str) -> Any:
+    if value and value not in get_args(kind):
+        raise ValueError(f"{what} is one of {', '.join(get_args(kind))}; not {value!r}.")
+    return value or None
 
 
 def _text(value: object, what: str) -> str:

@@ -5,10 +5,12 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from uqconf.history import History, as_history
 from uqconf.history import Message as Message
+
+ContextFrom = Literal["retriever", "tool", "prompt", "given"]
 
 
 class Span(NamedTuple):
@@ -38,6 +40,7 @@ class Prompt:
     context_spans: tuple[Span | None, ...] = ()
     history: tuple[Message, ...] = ()
     nothing_found: bool = False
+    context_from: ContextFrom | None = None
 
     @classmethod
     def of(
@@ -87,6 +90,11 @@ class Prompt:
     def text(self) -> str:
         """The messages as one string, for a text-completion model."""
         return "\n\n".join(message.text for message in self.messages)
+
+    @property
+    def passages(self) -> tuple[str, ...]:
+        """What the answer is checked against."""
+        return self.context
 
     @property
     def located(self) -> tuple[int, ...]:

@@ -20,7 +20,8 @@ def test_the_value_is_the_share_of_samples_that_agree_with_the_answer():
     confidence = uqconf.score("Rollo", samples, question="Who led them?")
     assert (confidence.value, confidence.status, confidence.calibrated) == (0.75, "scored", False)
     assert confidence.explain() == (
-        '3 of 4 samples agree with the answer. Against "Rollo", the model also said "Charles".'
+        "3 of 4 samples agree with the answer; with no context, only agreement was measured. "
+        'Against "Rollo", the model also said "Charles".'
     )
 
 

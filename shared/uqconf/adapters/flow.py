@@ -18,7 +18,6 @@ from uqconf.drawing.draw import AsyncScoring, Scoring
 from uqconf.evidence import Reply, Request
 from uqconf.llms.base import LLM
 from uqconf.prompt import Prompt
-from uqconf.signals.base import Signal
 
 Call = TypeVar("Call")
 
@@ -79,10 +78,8 @@ class Flow(ABC, Generic[Call]):
 
     @property
     def calls_model(self) -> bool:
-        """Whether scoring makes any call: for a sample, or for a signal's check."""
-        estimator = self.options.estimator
-        checks = any(type(signal).checks is not Signal.checks for signal in estimator.signals)
-        return bool(estimator.samples) or checks
+        """Whether scoring calls the model that answered: for a sample, or for a signal's check."""
+        return self.options.estimator.calls_own_model
 
     def start(self, call: Call) -> None:
         """Begin sampling a call that is expected to be the answer, while it is answered."""

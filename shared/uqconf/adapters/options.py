@@ -17,10 +17,18 @@ class EstimatorOptions(TypedDict, total=False):
     Attributes:
         threshold: abstain below this value.
         samples: how many samples to draw.
+        judge: True, or a model: have an LLM give a verdict on each claim.
+        escalate: spend calls only where the free check's value lies in this band.
+        recover: serve the best sample that passes, in place of a weak answer.
+        allow_truncated: serve an answer that was cut off, if it passes.
     """
 
     threshold: float | None
     samples: int | None
+    judge: Any
+    escalate: tuple[float, float] | None
+    recover: bool
+    allow_truncated: bool
 
 
 class ScoringOptions(EstimatorOptions, total=False):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import sys
 import threading
 import time
 from collections.abc import Callable, Generator, Sequence
@@ -68,7 +69,7 @@ class _Driver:
     def __exit__(self, *exception: object) -> None:
         self.cancel()
 
-    def _call_type(self) -> type[ThreadCall | TaskCall]:
+    def _call_type(self, llm: LLM) -> type[ThreadCall | TaskCall]:
         return ThreadCall
 
     def _launch(self, requests: Sequence[Request]) -> None:
@@ -78,8 +79,9 @@ class _Driver:
             self._call([requests[i] for i in batch], [offset + i for i in batch])
 
     def _call(self, requests: Sequence[Request], places: list[int]) -> None:
-        gate = shared_gate(self._estimator.max_concurrency)
-        call = self._call_type()(self._llm, requests, gate, self._deadline)
+        gate = shared_gate(self._estimator.max_concurrency or sys.maxsize)
+        llm = self._estimator.model_for(requests[0], self._llm)
+        call = self._call_type(llm)(llm, requests, gate, self._deadline)
         if not self._time_left():
             for place, reply in zip(places, call.replies(self._lateness()), strict=True):
                 self._round[place] = reply
@@ -197,8 +199,8 @@ class AsyncScoring(_Driver):
                 confidence = self._failure(error)
         return self._end(confidence)
 
-    def _call_type(self) -> type[ThreadCall | TaskCall]:
-        return TaskCall if self._llm.asynchronous else ThreadCall
+    def _call_type(self, llm: LLM) -> type[ThreadCall | TaskCall]:
+        return TaskCall if llm.asynchronous else ThreadCall
 
     def _size(self) -> int:
         evidence = self._plan.evidence

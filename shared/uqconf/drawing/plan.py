@@ -15,6 +15,7 @@ from uqconf.probes.base import NotApplicable, Probe
 from uqconf.prompt import Prompt
 from uqconf.scoring import case_of, measure
 from uqconf.scoring.recipe import Recipe
+from uqconf.scoring.recovery import recovered
 from uqconf.signals.base import SimilarityCache
 
 
@@ -47,9 +48,7 @@ class Plan:
 
     def accept(self, answer: Reply) -> bool:
         """Take the answer, and return whether it is worth any calls."""
-        self.evidence = replace(
-            self.evidence, answer=answer.text, value=answer.value, logprobs=answer.logprobs
-        )
+        self.evidence = self.evidence.with_answer(answer)
         self.evidence.check_size()
         case = case_of(self._estimator, self.evidence, self._cache)
         self._answer = case.answer
@@ -89,7 +88,7 @@ class Plan:
         return [Reply(role=r.role, probe=r.probe, error="timed out") for r in left]
 
     def confidence(self) -> Confidence:
-        return measure(self._estimator, self.evidence, self._cache)
+        return recovered(self._estimator, measure(self._estimator, self.evidence, self._cache))
 
     def _deal(self) -> list[Request]:
         """Share the samples among the probes that can apply."""

@@ -33,6 +33,8 @@ def measure(
     """Score the evidence. The result is not yet marked as calibrated or not: see `stamp`."""
     evidence.check_size()
     case = case_of(estimator, evidence, cache)
+    if evidence.stop == "blocked":
+        return conclude(estimator, evidence, 0.0, "refusal", "The provider blocked the reply.")
     if (status := case.status) != "scored":
         return conclude(estimator, evidence, _UNSCORED[status][0], status, _UNSCORED[status][1])
     usable, drawn = len(case.replies), len(evidence.samples)
@@ -96,6 +98,10 @@ def conclude(
         abstained = estimator.guards and status != "no-claim"
     else:
         abstained = value < (threshold or 0) or _nothing_left(evidence.answer, parts, value, floor)
+    truncated = evidence.stop == "length"
+    if truncated:
+        reason = f"The answer was cut off at the model's limit on tokens. {reason}"
+        abstained = abstained or (estimator.guards and not estimator.allow_truncated)
     return Confidence(
         value,
         status,
@@ -109,6 +115,8 @@ def conclude(
         samples=tuple(samples),
         answer=evidence.answer,
         evidence=evidence,
+        context_from=(evidence.context_from or "given") if evidence.has_context else None,
+        truncated=truncated,
         **details,
     )
 
@@ -168,4 +176,6 @@ def _reason(
         lead = f"Scored from {usable} samples"
     failed = len(evidence.samples) - usable
     clauses = [lead, *([f"{failed} more failed"] if failed else []), *notes, *_skips(evidence)]
+    if not evidence.has_context:
+        clauses.append("with no context, only agreement was measured")
     return "; ".join(clauses) + "."

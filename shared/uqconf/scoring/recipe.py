@@ -9,7 +9,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-from uqconf.evidence import MAX_SAMPLES, Evidence
+from uqconf.evidence import MAX_SAMPLES, Evidence, Request
+from uqconf.llms.base import LLM
 from uqconf.probes.base import Probe
 from uqconf.scoring.combiner import Combiner
 from uqconf.signals.base import Signal
@@ -36,7 +37,7 @@ class Recipe:
     drop_below: float | None = None
     early_stop: bool = False
     is_refusal: Callable[[str], bool] | None = None
-    max_concurrency: int = 32
+    max_concurrency: int | None = None
     timeout: float = 180.0
     fields: tuple[str, ...] = ()
     probes: tuple[Probe, ...]
@@ -45,10 +46,14 @@ class Recipe:
     combiner: Combiner
     seed: int = 0
     calibration: Fitted | None = None
+    escalate: tuple[float, float] | None = None
+    recover: bool = False
+    allow_truncated: bool = False
 
     def __post_init__(self) -> None:
         self._number("samples", int, f"a whole number from 0 to {MAX_SAMPLES}", 0, MAX_SAMPLES)
-        self._number("max_concurrency", int, "a whole number from 1", 1, math.inf)
+        if self.max_concurrency is not None:
+            self._number("max_concurrency", int, "a whole number from 1", 1, math.inf)
         self._number("timeout", float, "a positive number of seconds", 1e-9, 1e6)
         if self.threshold is not None:
             self._number("threshold", float, "a number from 0 to 1", 0, 1)
@@ -72,6 +77,9 @@ class Recipe:
         key, count = Counter(signal.key for signal in self.signals).most_common(1)[0]
         if count > 1:
             raise ValueError(f"Two signals are named {key!r}. Give one of them a label=.")
+        for name in ("recover", "allow_truncated"):
+            if not isinstance(getattr(self, name), bool):
+                raise TypeError(f"{name} is True or False.")
         if not reads_claims(self):
             presets_named = 'use the preset "default" or "semantic"'
             if not self.samples:
@@ -90,6 +98,16 @@ class Recipe:
         ):
             raise ValueError(f"{name} must be {expected}; got {value!r}.")
         object.__setattr__(self, name, kind(value))
+
+    def model_for(self, request: Request, own: LLM) -> LLM:
+        """The model that is to reply: the answer's `own`, unless a signal has another."""
+        asking = (s for s in self.signals if request.role == "check" and s.name == request.probe)
+        return next((signal.model(own) for signal in asking), own)
+
+    @property
+    def calls_own_model(self) -> bool:
+        """Whether scoring may call the model that answered: for a sample, or for a check."""
+        return bool(self.samples) or any(signal.asks_own_model for signal in self.signals)
 
     @property
     def slow(self) -> bool:

@@ -10,7 +10,8 @@ from typing import Any, ClassVar
 from uqconf.claims.reading import Reader
 from uqconf.component import Component
 from uqconf.confidence import Part, Status
-from uqconf.evidence import Evidence, Reply, Request
+from uqconf.evidence import Evidence, Reply, Request, Stop
+from uqconf.llms.base import LLM
 from uqconf.prompt import Prompt
 from uqconf.similarity.base import Similarity
 from uqconf.text.v1.reading import Utterance, read
@@ -47,8 +48,8 @@ class Case:
         self.fields = fields
         self.replies = [reply for reply in evidence.samples if reply.error is None]
         self.generations: list[Utterance] = [
-            self._read(evidence.answer, evidence.value),
-            *(self._read(reply.text, reply.value) for reply in self.replies),
+            self._read(evidence.answer, evidence.value, evidence.stop),
+            *(self._read(reply.text, reply.value, reply.stop) for reply in self.replies),
         ]
         if self.value is None:
             # A tool call in place of a text answer is no answer, whatever words it holds.
@@ -56,7 +57,9 @@ class Case:
                 g if g.value is None else Utterance("", "empty") for g in self.generations
             ]
 
-    def _read(self, text: str, value: Any) -> Utterance:
+    def _read(self, text: str, value: Any, stop: Stop | None) -> Utterance:
+        if stop == "blocked":
+            return Utterance("", "refusal")
         if self._reads_claims:
             return self.reader.utterance(text, value)
         return read(text, value, self.question, self._is_refusal)
@@ -162,6 +165,15 @@ class Signal(Component):
     def checks(self, prompt: Prompt, answer: str) -> list[Request]:
         """Return the extra calls that this signal needs."""
         return []
+
+    @property
+    def asks_own_model(self) -> bool:
+        """Whether it has checks for the model that answered."""
+        return type(self).checks is not Signal.checks
+
+    def model(self, own: LLM) -> LLM:
+        """The model for this signal's checks, given the one that answered."""
+        return own
 
 
 def unit(value: float, source: str) -> float:
