@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uqconf.calibration import doubts
+from uqconf.calibration import doubts, selection
 from uqconf.calibration.certify import Certifier
 from uqconf.calibration.conditions import as_recorded, sources
 from uqconf.calibration.regression import regress, rescale
@@ -17,6 +17,7 @@ from uqconf.calibration.serving import Replayer, Served
 from uqconf.errors import UqconfWarning
 from uqconf.estimator import Estimator
 from uqconf.evaluation import metrics
+from uqconf.evaluation.label_files import Labels
 from uqconf.evaluation.labels import Labeller
 from uqconf.evaluation.rows import Row, digest, label_rows, require_both_classes
 from uqconf.profiles.certificate import Certificate
@@ -43,6 +44,7 @@ def fit(
     *,
     max_error: float | None = None,
     confidence_level: float = 0.9,
+    labels: Source | None = None,
     labeller: Labeller | None = None,
     samples: int | None = None,
     early_stop: bool | None = None,
@@ -61,6 +63,8 @@ def fit(
         estimator: an Estimator, or a preset's name.
         max_error: also choose the threshold that answers the most while, with probability
             `confidence_level`, at most this share of the answers served is wrong.
+        labels: labels by id, in place of the records' own: a file that the review page saved, a
+            table of ids and labels, a list of such files, or a dict. Only those rows are used.
         labeller: `fn(answer, record)`. By default a row's label is its `correct`, or else
             containment of its `references`.
         samples: use the first so many of each row. The default is the Estimator's number, or
@@ -70,14 +74,19 @@ def fit(
         seed: decides which rows are held out. Trying seeds until one certifies voids the promise.
 
     Raises:
-        NotCertifiedError: if no threshold can be certified.
+        NotCertifiedError: if no threshold can be certified, or the labels are no fair sample.
     """
     if max_error is not None:
         _check_share("max_error", max_error, "0.2")
     _check_share("confidence_level", confidence_level, "0.9")
     if isinstance(seed, bool) or not isinstance(seed, numbers.Integral) or seed < 0:
         raise ValueError(f"seed must be a whole number from 0; got {seed!r}.")
-    records = list(read_records(source, columns))
+    if labels is not None and labeller is not None:
+        raise ValueError("Give labels (--labels) or a labeller, not both.")
+    given = labels if labels is None or isinstance(labels, Labels) else Labels(labels)
+    stream, certifying = read_records(source, columns), max_error is not None
+    records, unlabelled = (list(stream), []) if given is None else selection.divide(stream, given)
+    chosen = [] if given is None else selection.check_stated(given, certifying)
     refit = isinstance(estimator, Estimator) and estimator.calibration is not None
     estimator, notes = as_recorded(estimator, records, samples)
     if early_stop is not None:
@@ -90,6 +99,8 @@ def fit(
     labelled = label_rows(records, estimator, labeller)
     rows = labelled.rows
     _check_enough(rows, estimator)
+    if given is not None:
+        chosen += selection.check_unstated(given, rows, unlabelled, estimator, certifying)
     trainer = Trainer(estimator, Replayer(estimator))
     certificate = None
     if max_error is None:
@@ -120,11 +131,11 @@ def fit(
     estimator = estimator.replace(combiner=combiner)
     calibration = Calibration(
         rows=len(rows),
-        labels=labelled.labels,
+        labels=labelled.labels if given is None else Labels.NAME,
         metrics=measured,
         accuracy=round(float(np.mean([row.correct for row in scored])), 4),
         certificate=certificate,
-        notes=(*labelled.notes, *notes),
+        notes=(*chosen, *labelled.notes, *notes),
         stopping_rule=stopping_rule(estimator),
         settings=digests(estimator),
         data=digest(rows),

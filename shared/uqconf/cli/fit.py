@@ -30,6 +30,7 @@ def fit(
     early_stop: Annotated[
         bool, typer.Option("--early-stop", help="Fit for early stopping, within --samples.")
     ] = False,
+    labels: labelling.LabelFiles = None,
     labeller: labelling.Label = None,
     database: labelling.Database = None,
     judge: labelling.JudgeModel = None,
@@ -45,21 +46,26 @@ def fit(
     it writes nothing and exits with status 1.
     """
     from uqconf import calibration
+    from uqconf.calibration.selection import thinned
+    from uqconf.evaluation.label_files import Labels
     from uqconf.evaluation.rows import usual_samples
 
     if threshold is not None and max_error is not None:
         raise ValueError("Give --threshold or --max-error, not both: --max-error chooses it.")
-    labelling.check_output(output, file)
+    labelling.check_output(output, file, *labels or ())
     label = labelling.labeller(labeller, database, judge, base_url)
     estimator = options.estimator(preset, profile, threshold=threshold)
-    records = list(options.records(file, column, encoding, sheet))
+    given = Labels(labels) if labels else None
+    stream = options.records(file, column, encoding, sheet)
+    records = list(stream) if given is None else thinned(stream, given)
     if samples is None and profile is None:
-        samples = usual_samples(records, estimator)
+        samples = usual_samples([r for r in records if not given or given.names(r)], estimator)
     fitted = calibration.fit(
         records,
         estimator,
         max_error=max_error,
         confidence_level=confidence_level,
+        labels=given,
         labeller=label,
         samples=samples,
         early_stop=early_stop or None,

@@ -19,6 +19,14 @@ Label = Annotated[
         "By default a row's label is its 'correct', or else containment.",
     ),
 ]
+LabelFiles = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--labels",
+        metavar="FILE",
+        help="Labels by id: what the review page saved, or a spreadsheet. Repeat it as needed.",
+    ),
+]
 Database = Annotated[
     Path | None,
     typer.Option(

@@ -1,0 +1,1 @@
+"""The page on which a person labels answers, and the choice of those answers."""
