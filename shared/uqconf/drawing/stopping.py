@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from dataclasses import replace
-from math import comb, exp, lgamma
+from itertools import accumulate, cycle
+from math import exp, lgamma
 
 from uqconf.confidence import Confidence
 from uqconf.evidence import Evidence, Reply
@@ -19,6 +20,8 @@ ACCEPTED_RISK = 0.15
 
 # Jeffreys' prior on how often the model repeats its answer.
 _PRIOR = 0.5
+# Above this budget, one ending is enough to show that drawing has to go on.
+_LARGE_BUDGET = 50
 
 
 class Stopping:
@@ -60,11 +63,25 @@ class Stopping:
             return False
         seen = [s.agreement for s in now.samples if s.agreement is not None]
         seen = seen or [now.value for s in now.samples if s.error is None]
-        needed = bisect_left(
-            range(left + 1), True, key=lambda n: (self._ending(drawn, n).value or 0) >= threshold
-        )
-        passes = _chance_of_at_least(needed, left, sum(seen), len(seen) - sum(seen))
-        return (1 - passes if now.value >= threshold else passes) <= ACCEPTED_RISK
+        chances = _chances(left, sum(seen), len(seen) - sum(seen))
+        above = now.value >= threshold
+
+        def likely_passes(needed: int) -> bool:
+            chance = sum(chances[needed:])
+            return 1 - chance <= ACCEPTED_RISK if above else chance > ACCEPTED_RISK
+
+        def passes(agreeing: int) -> bool:
+            return (self._ending(drawn, agreeing).value or 0) >= threshold
+
+        # Scoring an ending is the cost, and all that counts is on which side of this `needed` is.
+        turn = bisect_left(range(left + 2), True, key=lambda needed: not likely_passes(needed))
+        if self._budget > _LARGE_BUDGET and passes(turn - 1) != above:
+            return False
+        low, high = 0, left + 1
+        while low < turn <= high:
+            middle = (low + high) // 2
+            low, high = (low, middle) if passes(middle) else (middle + 1, high)
+        return (high < turn) == above
 
     def confidence(self, drawn: int) -> Confidence:
         """The score of the first `drawn` samples, with the estimator's own threshold."""
@@ -76,21 +93,20 @@ class Stopping:
             if agreeing is not None:
                 probes = [sample.probe for sample in evidence.samples]
                 same = Reply(evidence.answer, value=evidence.value)
-                rest = [
-                    replace(same if i < agreeing else Reply(), probe=probes[i % len(probes)])
-                    for i in range(self._budget - drawn)
-                ]
+                made = {p: (Reply(probe=p), replace(same, probe=p)) for p in set(probes)}
+                places = zip(range(self._budget - drawn), cycle(probes))
+                rest = [made[probe][i < agreeing] for i, probe in places]
                 evidence = replace(evidence, replies=(*evidence.replies, *rest))
             self._scores[drawn, agreeing] = measure(self._estimator, evidence, self._cache)
         return self._scores[drawn, agreeing]
 
 
-def _chance_of_at_least(needed: int, left: int, agreed: float, disagreed: float) -> float:
+def _chances(left: int, agreed: float, disagreed: float) -> list[float]:
+    """The chance that exactly 0, 1, 2 ... of the samples left agree."""
     a, b = agreed + _PRIOR, disagreed + _PRIOR
-    return sum(
-        comb(left, n) * exp(_log_beta(a + n, b + left - n) - _log_beta(a, b))
-        for n in range(needed, left + 1)
-    )
+    whole = _log_beta(a, b)
+    ways = accumulate(range(left), lambda last, n: last * (left - n) // (n + 1), initial=1)
+    return [w * exp(_log_beta(a + n, b + left - n) - whole) for n, w in enumerate(ways)]
 
 
 def _log_beta(a: float, b: float) -> float:

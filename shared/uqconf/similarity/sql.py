@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from hashlib import sha256
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from uqconf.errors import require
 from uqconf.similarity.base import BatchSimilarity
+from uqconf.similarity.time_limit import seconds_left, time_limit
 from uqconf.text.v1.words import cached_if_short
 
 if TYPE_CHECKING:
@@ -70,13 +71,28 @@ class SqlText(_Sql):
         return [_compare_forms(forms[a], forms[b]) for a, b in pairs]
 
 
+class _Rows(NamedTuple):
+    """A result as digests, so that only one is ever in memory."""
+
+    in_order: bytes
+    in_any_order: bytes
+    empty: bool
+
+    @classmethod
+    def of(cls, rows: Iterable[Sequence[Any]]) -> _Rows:
+        each = [sha256(ascii(sorted(map(_cell, row))).encode()).digest() for row in rows]
+        kept, ordered = (sha256(b"".join(order)).digest() for order in (each, sorted(each)))
+        return cls(kept, ordered, not each)
+
+
 @dataclass(frozen=True)
 class SqlResults(_Sql):
     """1 if both queries return the same rows.
 
     `executor(query)` returns rows, and must be read-only. As a second line of defence it is only
     ever given a single SELECT. A query that fails agrees with nothing, not even itself, and two
-    empty results count a half: wrong queries often find nothing.
+    empty results count a half: wrong queries often find nothing. The queries share the time that
+    the Estimator has left, and one that runs out of it has failed.
     """
 
     name = "sql-results"
@@ -89,19 +105,24 @@ class SqlResults(_Sql):
             raise TypeError("executor must be a function from a query to its rows.")
 
     def compare_many(self, pairs: Sequence[tuple[str, str]], question: str = "") -> list[float]:
-        results = {text: self._run(text) for text in {text for pair in pairs for text in pair}}
+        texts = list(dict.fromkeys(text for pair in pairs for text in pair))
+        results = {}
+        for done, text in enumerate(texts):
+            # An even share, or one endless query would leave the others no time.
+            with time_limit(seconds_left() / (len(texts) - done)):
+                results[text] = self._run(text)
         return [self._same((a, b), results[a], results[b]) for a, b in pairs]
 
-    def _same(self, queries: tuple[str, str], a: list[Any] | None, b: list[Any] | None) -> float:
+    def _same(self, queries: tuple[str, str], a: _Rows | None, b: _Rows | None) -> float:
         if a is None or b is None:
             return 0.0
-        if not a and not b:
+        if a.empty and b.empty:
             return 0.5
         trees = (_parse(query, self.dialect) for query in queries)
         ordered = any(tree is not None and tree.args.get("order") for tree in trees)
-        return float(a == b if ordered else Counter(a) == Counter(b))
+        return float(a == b if ordered else a.in_any_order == b.in_any_order)
 
-    def _run(self, text: str) -> list[Any] | None:
+    def _run(self, text: str) -> _Rows | None:
         from sqlglot import exp
 
         tree = _parse(text, self.dialect)
@@ -109,7 +130,7 @@ class SqlResults(_Sql):
         if self.executor is None or not isinstance(tree, exp.Query) or tree.find(*writes):
             return None
         try:
-            return [tuple(sorted(map(_cell, row))) for row in self.executor(query_in(text))]
+            return _Rows.of(self.executor(query_in(text))) if seconds_left() else None
         except Exception:
             return None
 
