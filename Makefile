@@ -4,7 +4,7 @@ BIN := .venv/bin
 override QUESTION := $(value QUESTION)
 export QUESTION
 
-.PHONY: demo demo-llamaindex demo-threshold test test-fast lint
+.PHONY: demo demo-llamaindex demo-threshold demo-traffic test test-fast lint
 
 demo: .venv/demo
 	$(BIN)/python examples/langchain_rag.py $${QUESTION:+"$$QUESTION"}
@@ -14,6 +14,9 @@ demo-llamaindex: .venv/demo
 
 demo-threshold: .venv/demo
 	$(BIN)/python examples/calibrate.py
+
+demo-traffic: .venv/demo
+	$(BIN)/python examples/traffic.py
 
 test: .venv/dev
 	$(BIN)/python -m pytest
