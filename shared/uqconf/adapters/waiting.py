@@ -10,7 +10,10 @@ import inspect
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
+from functools import partial
 from typing import Any, TypeVar
+
+from uqconf.drawing.computing import computed, threaded
 
 T = TypeVar("T")
 
@@ -37,16 +40,17 @@ async def either(asynchronous: bool, target: Any, method: str, /, *args: Any, **
     return getattr(target, method)(*args, **kwargs)
 
 
+async def aside(asynchronous: bool, function: Callable[..., T], *args: Any) -> T:
+    """Call a function whose work grows with the size of a text, and never on an event loop."""
+    return await computed(partial(function, *args)) if asynchronous else function(*args)
+
+
 async def callback(asynchronous: bool, function: Callable[..., Any], *args: Any) -> Any:
     """Call a function of the user's, plain or async, and never block an event loop with it."""
     if inspect.iscoroutinefunction(function) or not asynchronous:
         result = function(*args)
     else:
-        # A thread of its own cannot starve the loop's executor, nor wait for a place in it.
-        executor = ThreadPoolExecutor(1)
-        called = executor.submit(copy_context().run, _unstopped, function, *args)
-        executor.shutdown(wait=False)
-        result = await asyncio.wrap_future(called)
+        result = await threaded(partial(function, *args))
     if asynchronous:
         return await result if inspect.isawaitable(result) else result
     if not inspect.iscoroutine(result):
@@ -54,14 +58,6 @@ async def callback(asynchronous: bool, function: Callable[..., Any], *args: Any)
     # In another thread, since this one may have a loop of its own.
     with ThreadPoolExecutor(1) as executor:
         return executor.submit(copy_context().run, asyncio.run, result).result()
-
-
-def _unstopped(function: Callable[..., T], *args: Any) -> T:
-    try:
-        return function(*args)
-    except StopIteration as error:
-        # An asyncio future cannot hold it, and would never complete.
-        raise RuntimeError("A callback raised StopIteration.") from error
 
 
 def running_loop() -> asyncio.AbstractEventLoop | None:

@@ -1,4 +1,4 @@
-"""One call to the user's model, in a thread or in a task, behind the shared bound."""
+"""One call to the user's model, in a thread or in a task, behind the user's limit if there is one."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import contextlib
 import logging
 import threading
 import time
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future
 from contextvars import Context, copy_context
 from dataclasses import replace
@@ -23,11 +23,8 @@ from uqconf.llms.current import is_drawing as is_drawing
 logger = logging.getLogger("uqconf")
 
 
-# A thread cannot be interrupted. An abandoned call keeps its place under the bound until it
-# returns, or for this many timeouts more, so that hung calls cannot block the gate for good.
-_GRACE = 2
-# A cancelled task ends at once, unless it ignores that or its loop has stopped.
-_TASK_GRACE_SECONDS = 5.0
+# The most time that a call is given to unwind, once it is cancelled or has timed out.
+_GRACE_SECONDS = 5.0
 
 
 def describe(error: BaseException) -> str:
@@ -38,12 +35,13 @@ def describe(error: BaseException) -> str:
     return type(error).__name__ + (f" {status}" if isinstance(status, int) else "")
 
 
-def batches(llm: LLM, requests: Sequence[Request]) -> list[list[int]]:
-    """Group the indices of requests that the model takes in one call."""
+def batches(model_for: Callable[[Request], LLM], requests: Sequence[Request]) -> list[list[int]]:
+    """Group the indices of requests that one model takes in one call."""
     groups: dict[Hashable, list[int]] = {}
-    for index, request in enumerate(requests):
+    models = list(map(model_for, requests))
+    for index, (llm, request) in enumerate(zip(models, requests, strict=True)):
         key = llm.batch_key(request)
-        groups.setdefault((index,) if key is None else (None, key), []).append(index)
+        groups.setdefault(index if key is None else (id(llm), key), []).append(index)
     return list(groups.values())
 
 
@@ -52,6 +50,7 @@ class Deadline:
 
     def __init__(self, timeout: float) -> None:
         self.timeout = timeout
+        self.created = time.monotonic()
         self.began: float | None = None
 
     def left(self) -> float:
@@ -73,6 +72,7 @@ class Call:
         self.done.set_running_or_notify_cancel()
         self._llm, self._gate, self._deadline = llm, gate, deadline
         self._lock = threading.RLock()
+        self._started_at = 0.0
 
     def start(self) -> None:
         """Queue at the gate. It returns at once."""
@@ -86,7 +86,7 @@ class Call:
             self.abandoned = True
         self._interrupt()
         if self.started:
-            self._gate.expire(self._ticket, self._grace())
+            self._gate.expire(self._ticket, self._keeps_place())
         else:
             self._gate.leave(self._ticket)
 
@@ -100,13 +100,23 @@ class Call:
     def _interrupt(self) -> None:
         pass
 
+    def _keeps_place(self) -> float:
+        """For how long an abandoned call still counts towards the limit, unless it ends.
+
+        A thread cannot be interrupted. After a whole timeout it has hung, and must not starve
+        other requests.
+        """
+        hung_at = self._started_at + self._deadline.timeout
+        return max(0.0, hung_at - time.monotonic()) + self._grace()
+
     def _grace(self) -> float:
-        return _GRACE * self._deadline.timeout
+        return min(_GRACE_SECONDS, self._deadline.timeout / 10)
 
     def _begin(self) -> list[Request]:
         """The requests with the time that they have, or none if it is too late to ask."""
         left = self._deadline.left()
         with self._lock:
+            self._started_at = time.monotonic()
             self.started = left > 0 and not self.abandoned
         return [replace(request, timeout=left) for request in self.requests if self.started]
 
@@ -146,7 +156,7 @@ class ThreadCall(Call):
 
     def start(self) -> None:
         context = copy_context()
-        self._ticket = self._gate.enter()
+        self._ticket = self._gate.enter(self._deadline.created)
         self._ticket.add_done_callback(lambda _: self._spawn(context))
 
     def _spawn(self, context: Context) -> None:
@@ -174,7 +184,7 @@ class TaskCall(Call):
 
     def start(self) -> None:
         self._loop = asyncio.get_running_loop()
-        self._ticket = self._gate.enter()
+        self._ticket = self._gate.enter(self._deadline.created)
         self._task = self._loop.create_task(self._run())
         self._task.add_done_callback(self._ended)
 
@@ -198,5 +208,6 @@ class TaskCall(Call):
             with contextlib.suppress(RuntimeError):  # The loop is closed.
                 self._loop.call_soon_threadsafe(self._task.cancel)
 
-    def _grace(self) -> float:
-        return 0.0 if self._loop.is_closed() else min(_TASK_GRACE_SECONDS, super()._grace())
+    def _keeps_place(self) -> float:
+        # A cancelled task ends at once, unless it ignores that or its loop has stopped.
+        return 0.0 if self._loop.is_closed() else self._grace()

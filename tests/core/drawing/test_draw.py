@@ -103,11 +103,7 @@ def until(condition):
 
 
 def gate_is_free(limit):
-    gate = shared_gate(limit)
-    tickets = [gate.enter() for _ in range(limit)]
-    free = all(ticket.done() for ticket in tickets)
-    gate.leave(*reversed(tickets))
-    return free
+    return not shared_gate(limit)._inside
 
 
 def test_every_sample_is_drawn_and_counted(drive):
@@ -115,7 +111,7 @@ def test_every_sample_is_drawn_and_counted(drive):
     confidence = drive(Estimator(samples=4, temperature=0.8), llm)
     assert (confidence.value, confidence.calls, confidence.failed_calls) == (0.75, 4, 0)
     assert {request.temperature for request in llm.requests} == {0.8}
-    assert gate_is_free(32)
+    assert gate_is_free(None)
 
 
 @pytest.mark.parametrize("error", [OSError("sk-secret"), asyncio.CancelledError(), StopIteration()])
@@ -124,7 +120,7 @@ def test_a_failed_sample_is_left_out_and_its_message_is_not_kept(drive, error, c
     assert (confidence.value, confidence.failed_calls) == (0.75, 1)
     assert "timed out" not in [sample.error for sample in confidence.samples]
     assert "sk-secret" not in caplog.text + str(confidence.to_dict(samples=True))
-    assert gate_is_free(32)
+    assert gate_is_free(None)
 
 
 def test_too_few_samples_is_a_failure_that_abstains(drive):
@@ -136,7 +132,7 @@ def test_a_late_sample_is_left_out_and_changes_nothing_afterwards(drive):
     llm = Model("Rollo", HANG, "Rollo", "Rollo", "Rollo")
     confidence = drive(Estimator(timeout=1), llm)
     llm.release.set()
-    until(lambda: gate_is_free(32))
+    until(lambda: gate_is_free(None))
     assert (confidence.value, confidence.failed_calls) == (1, 1)
     assert [s.error for s in confidence.samples if s.error] == ["timed out"]
     assert all(0 < request.timeout <= 1 for request in llm.requests)
@@ -268,7 +264,7 @@ def test_a_thread_that_cannot_start_is_a_failed_sample(monkeypatch):
 
     monkeypatch.setattr(threading.Thread, "start", refuse)
     assert "RuntimeError" in Estimator(timeout=60).assess(Model("Rollo"), PROMPT, "Rollo").reason
-    assert gate_is_free(32)
+    assert gate_is_free(None)
 
 
 async def test_cancelling_the_request_cancels_its_samples():
