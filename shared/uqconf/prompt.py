@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from bisect import bisect_left, insort
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
@@ -11,6 +12,9 @@ from uqconf.history import History, as_history
 from uqconf.history import Message as Message
 
 ContextFrom = Literal["retriever", "tool", "prompt", "given"]
+
+# From this many passages on, each is first looked for within so many characters of the next.
+_MANY, _NEAR = 50, 2_000
 
 
 class Span(NamedTuple):
@@ -31,6 +35,14 @@ class Prompt:
     A span is None where the text does not show in the messages. Such a text still counts
     in scoring, but cannot be perturbed. `history` holds the turns before the question.
     `nothing_found` says that the context is empty because retrieval found nothing.
+
+    Attributes:
+        context_from: where `passages` came from. None if there are none to look for.
+        material: other documents that the messages show. They are never perturbed.
+        filled: the values that a template was filled with, which tell where a document may be.
+        drafts: what a model wrote earlier in this request. That is no document.
+        closed: no more material is to be read from the messages.
+        checked: False leaves the answer unchecked against any context.
     """
 
     messages: tuple[Message, ...]
@@ -41,10 +53,21 @@ class Prompt:
     history: tuple[Message, ...] = ()
     nothing_found: bool = False
     context_from: ContextFrom | None = None
+    material: tuple[str, ...] = ()
+    filled: tuple[str, ...] = ()
+    drafts: tuple[str, ...] = ()
+    closed: bool = False
+    checked: bool = True
 
     @classmethod
     def of(
-        cls, question: str, context: str | Iterable[str] | None = None, history: History = None
+        cls,
+        question: str,
+        context: str | Iterable[str] | None = None,
+        history: History = None,
+        *,
+        system: Iterable[str] = (),
+        context_from: ContextFrom = "given",
     ) -> Prompt:
         """Render a plain prompt, for use without a framework."""
         passages, turns, text = as_passages(context), as_history(history), question
@@ -52,7 +75,10 @@ class Prompt:
             body = "\n\n".join(passages)
             text = f"Answer briefly from the context.\n\nContext: {body}\n\nQuestion: {question}"
         given = passages if is_known(context) else None
-        return cls.locate([*turns, ("user", text)], question=question, context=given, history=turns)
+        messages = [*(("system", said) for said in system), *turns, ("user", text)]
+        return cls.locate(
+            messages, question=question, context=given, history=turns, context_from=context_from
+        )
 
     @classmethod
     def locate(
@@ -62,28 +88,29 @@ class Prompt:
         question: str = "",
         context: str | Iterable[str] | None = None,
         history: History = None,
+        context_from: ContextFrom = "given",
     ) -> Prompt:
         """Find the question and each passage in messages that are already rendered.
 
         The latest occurrence wins, so that the same words in the history are left alone.
         `context=None` is an unknown context, and an empty list a retrieval that found nothing.
         Without `history`, it is the turns up to the last reply before the last user message.
+        A context that is "given" is all that counts. Any other is joined by the prompt's material.
         """
         pairs = [("user", messages)] if isinstance(messages, str) else messages
         rendered = tuple(Message(role, text) for role, text in pairs)
         passages = as_passages(context)
-        spans: list[Span | None] = [None] * len(passages)
-        # Longest first: a short passage may also occur inside a long one.
-        for index in sorted(range(len(passages)), key=lambda i: -len(passages[i])):
-            spans[index] = _find(rendered, passages[index], spans)
+        spans = spans_of(rendered, passages)
         return cls(
             rendered,
             question,
             passages,
-            _find(rendered, question, spans),
+            _find(rendered, question, sorted(filter(None, spans))),
             tuple(spans),
             as_history(_earlier_turns(rendered) if history is None else history),
             nothing_found=is_known(context) and not passages,
+            context_from=context_from if is_known(context) else None,
+            closed=is_known(context) and context_from == "given",
         )
 
     @property
@@ -93,8 +120,12 @@ class Prompt:
 
     @property
     def passages(self) -> tuple[str, ...]:
-        """What the answer is checked against."""
-        return self.context
+        """What the answer is checked against. Material comes last, so that no index moves."""
+        return (*self.context, *self.material) if self.checked else ()
+
+    def unchecked(self) -> Prompt:
+        """Return the prompt with no passages to check against. Probes still have its `context`."""
+        return replace(self, checked=False, closed=True, nothing_found=False, context_from=None)
 
     @property
     def located(self) -> tuple[int, ...]:
@@ -115,7 +146,6 @@ class Prompt:
         old, new = (self.question, *self.context), (question, *context)
         spans = [self.question_span, *self.context_spans]
         texts = [message.text for message in self.messages]
-        shifts = [0] * len(texts)
         # For each text, the forms that it may be in. One passage that needed escaping shows
         # that its plain-looking neighbours are escaped too.
         fits = [
@@ -127,19 +157,22 @@ class Prompt:
             for text, s in zip(old, spans, strict=True)
         ]
         shared = set().union(*fits[1:]).intersection(*filter(None, fits[1:]))
-        for span, index in sorted((s, i) for i, s in enumerate(spans) if s is not None):
-            at = span.message
-            start, end = span.start + shifts[at], span.end + shifts[at]
+        pieces: list[list[str]] = [[] for _ in texts]
+        done, shifts = [0] * len(texts), [0] * len(texts)
+        for (at, start, end), index in sorted((s, i) for i, s in enumerate(spans) if s is not None):
             shown = texts[at][start:end]
             if new[index] != old[index]:
                 form = min((index and shared & fits[index]) or fits[index])
                 shown = list(_forms(new[index]))[form]
-            texts[at] = texts[at][:start] + shown + texts[at][end:]
-            shifts[at] += len(shown) - (end - start)
-            spans[index] = Span(at, start, start + len(shown))
+            pieces[at] += texts[at][done[at] : start], shown
+            spans[index] = Span(at, start + shifts[at], start + shifts[at] + len(shown))
+            done[at], shifts[at] = end, shifts[at] + len(shown) - (end - start)
         return replace(
             self,
-            messages=tuple(Message(m.role, t) for m, t in zip(self.messages, texts, strict=True)),
+            messages=tuple(
+                Message(role, "".join(changed) + text[end:])
+                for (role, text), changed, end in zip(self.messages, pieces, done, strict=True)
+            ),
             question=question,
             context=context,
             question_span=spans[0],
@@ -161,6 +194,22 @@ def is_known(context: str | Iterable[str] | None) -> bool:
     return bool(context.strip()) if isinstance(context, str) else context is not None
 
 
+def spans_of(
+    messages: Sequence[Message], texts: Sequence[str], taken: Iterable[Span] = ()
+) -> list[Span | None]:
+    """Where each text shows, clear of the others and of the places that are `taken`."""
+    used = sorted(taken)
+    many = len(texts) > _MANY and not used
+    spans = _in_order(messages, texts) if many else [None] * len(texts)
+    used = used or sorted(filter(None, spans))
+    # Longest first: a short text may also occur inside a long one.
+    for index in sorted(range(len(texts)), key=lambda i: -len(texts[i])):
+        if spans[index] is None and (span := _find(messages, texts[index], used)):
+            spans[index] = span
+            insort(used, span)
+    return spans
+
+
 def _earlier_turns(messages: Sequence[Message]) -> list[Message]:
     turns = [message for message in messages if message.role in ("user", "assistant")]
     for role in ("user", "assistant"):
@@ -178,7 +227,24 @@ def _forms(text: str) -> Iterator[str]:
     yield json.dumps(text, ensure_ascii=False)[1:-1]
 
 
-def _find(messages: Sequence[Message], text: str, taken: Sequence[Span | None]) -> Span | None:
+def _in_order(messages: Sequence[Message], passages: Sequence[str]) -> list[Span | None]:
+    """Look for each passage just before the next one. Searching all the text is quadratic."""
+    spans: list[Span | None] = [None] * len(passages)
+    last = None
+    for index, passage in reversed(list(enumerate(passages))):
+        if last is None:
+            span = _find(messages, passage, ())
+        else:
+            role, text = messages[last.message]
+            start = max(last.start - 2 * len(passage) - _NEAR, 0)
+            near = _find([Message(role, text[start : last.start])], passage, ())
+            span = near and Span(last.message, start + near.start, start + near.end)
+        spans[index], last = span, span or last
+    return spans
+
+
+def _find(messages: Sequence[Message], text: str, taken: Sequence[Span]) -> Span | None:
+    """The last place of a text that is clear of `taken`, which is sorted."""
     if not text.strip():
         return None
     for index in reversed(range(len(messages))):
@@ -189,9 +255,9 @@ def _find(messages: Sequence[Message], text: str, taken: Sequence[Span | None]) 
             end = len(haystack)
             while (start := haystack.rfind(form, 0, end)) >= 0:
                 span = Span(index, start, start + len(form))
-                clash = next((s for s in taken if s is not None and s.overlaps(span)), None)
-                if clash is not None:
-                    end = clash.start
+                before = bisect_left(taken, (index, span.end))
+                if before and taken[before - 1].overlaps(span):
+                    end = taken[before - 1].start
                 elif _inside_word(haystack, span.start) or _inside_word(haystack, span.end):
                     end = span.end - 1
                 else:
