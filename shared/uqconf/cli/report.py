@@ -1,4 +1,4 @@
-"""`uqconf report`: labelled records as one HTML page."""
+"""`uqconf report`: a log or labelled records as one HTML page."""
 
 from __future__ import annotations
 
@@ -7,8 +7,17 @@ from typing import Annotated
 
 import typer
 
-from uqconf.cli import labelling, options
-from uqconf.cli.terminal import note
+from uqconf.cli import labelling, options, target
+from uqconf.cli.terminal import note, say
+
+Since = Annotated[
+    str | None,
+    typer.Option(
+        "--since",
+        metavar="WHEN",
+        help="Only the recent requests: a span such as 24h or 7d, or a date or time in UTC.",
+    ),
+]
 
 
 def report(
@@ -20,26 +29,32 @@ def report(
     profile: options.Profile = None,
     samples: options.Samples = None,
     threshold: options.Threshold = None,
+    since: Since = None,
+    labels: labelling.LabelFiles = None,
     labeller: labelling.Label = None,
     database: labelling.Database = None,
     judge: labelling.JudgeModel = None,
+    base_url: target.BaseUrl = None,
     column: options.Column = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
 ) -> None:
-    """Show what a threshold answers and gets wrong, as one self-contained HTML page."""
-    from uqconf import evaluation
-    from uqconf.evaluation.rows import usual_samples
+    """Write one self-contained HTML page on a log, or on labelled records.
 
-    labelling.check_output(output, file, profile)
-    label = labelling.labeller(labeller, database, judge)
-    estimator = options.estimator(preset, profile, threshold=threshold)
-    records = list(options.records(file, column, encoding, sheet))
-    evaluation.report(
-        records,
-        estimator,
-        output=output,
-        samples=samples or (None if profile else usual_samples(records, estimator)),
-        labeller=label,
-    )
+    For a log it shows what needs attention, and with --profile whether traffic has drifted. With
+    labels it shows what a threshold answers and gets wrong.
+    """
+    from uqconf.reporting.page import build
+
+    labelling.check_output(output, file, profile, *labels or ())
+    label = labelling.labeller(labeller, database, judge, base_url)
+    estimator = options.estimator(preset, profile)
+    # Given by its name, a preset takes as many samples as the records have.
+    chosen = estimator if profile else preset or "default"
+    records = options.records(file, column, encoding, sheet)
+    summary = build(
+        records, chosen, output, labels or None, since, threshold, label, samples
+    ).summary
+    if summary is not None:
+        say(summary)
     note(f"Wrote {output}")

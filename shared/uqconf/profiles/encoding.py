@@ -16,6 +16,7 @@ from uqconf.profiles.declared import check_types
 from uqconf.scoring.combiner import ClaimMean, Combiner, Mean
 from uqconf.scoring.logistic import Logistic
 from uqconf.signals.base import Signal
+from uqconf.signals.self_check_v1 import SelfCheckV1
 from uqconf.similarity.base import Similarity
 from uqconf.similarity.conclusion_v1 import ConclusionV1
 
@@ -168,7 +169,7 @@ class Decoder:
 def _built_in() -> dict[tuple[str, str, int], type[Component]]:
     packages = map(import_module, _PACKAGES)
     # Earlier versions are not exported, but stored profiles still name them.
-    superseded = [ConclusionV1]
+    superseded = [ConclusionV1, SelfCheckV1]
     exported = [getattr(package, name) for package in packages for name in package.__all__]
     found = [Mean, ClaimMean, Logistic, *superseded, *exported]
     classes = (part for part in found if isinstance(part, type) and dataclasses.is_dataclass(part))

@@ -143,7 +143,7 @@ def _plain(encoded: Any) -> Any:
 
 def _other_count(estimator: Recipe, evidence: Evidence, live: bool) -> str | None:
     samples = evidence.samples
-    if not samples and getattr(estimator, "escalate", None) is not None:
+    if not samples and estimator.escalate is not None:
         return None
     failed = sum(sample.error is not None for sample in samples)
     if failed:

@@ -1,36 +1,30 @@
-"""Assemble the report."""
+"""Choose the parts of a report from what the records hold, in one pass over them."""
 
 from __future__ import annotations
 
-import re
-import warnings
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
-from importlib.resources import files
+from collections.abc import Iterable
 from os import PathLike
-from typing import Any
+from typing import NamedTuple
 
-import numpy as np
-
-from uqconf.calibration.describe import METRIC_NAMES, promise, ranked_weights, tested
-from uqconf.confidence import AGREES_FROM
-from uqconf.errors import UqconfWarning, require
+from uqconf.adapters.policy import choose_estimator
+from uqconf.errors import require
 from uqconf.estimator import Estimator
-from uqconf.evaluation import metrics
-from uqconf.evaluation.hypotheses import HYPOTHESES, MEANS, Instance
-from uqconf.evaluation.labels import Labeller
-from uqconf.evaluation.rows import Row, choose, digest, label_rows, require_both_classes
+from uqconf.evaluation.label_files import Labels
+from uqconf.evaluation.labels import Labeller, has_references
 from uqconf.files import atomic_write
-from uqconf.records import Columns, Source, read_records
-from uqconf.reporting import findings
-from uqconf.reporting.findings import Consistency, Decision
-from uqconf.scoring import measure
+from uqconf.monitoring import drift
+from uqconf.monitoring.entries import Since, recent
+from uqconf.monitoring.traffic import Traffic
+from uqconf.records import Columns, Record, Source, read_records
+from uqconf.reporting import labelled, traffic
+from uqconf.reporting.html import render
 
-_MISTAKES_SHOWN = 20
-_SAMPLES_SHOWN = 12
-_CHARACTERS_SHOWN = 600
-_INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+class Report(NamedTuple):
+    """The page, and a few lines on the traffic for a terminal if the page shows any."""
+
+    page: str
+    summary: str | None
 
 
 def report(
@@ -42,187 +36,82 @@ def report(
     labeller: Labeller | None = None,
     samples: int | None = None,
     columns: Columns | None = None,
+    labels: Source | None = None,
+    since: Since = None,
 ) -> str:
-    """Return one self-contained HTML page on how an estimator does on labelled records.
+    """Return one self-contained HTML page on some records, and write it to `output` if given.
 
-    It is also written to `output`, if that is given. `threshold` replaces the estimator's own;
-    the other arguments are those of `fit`.
+    For a log without labels it shows what needs attention, and whether traffic has drifted from
+    a fitted estimator. If at least half of the rows have labels, it shows how the estimator does
+    on those. With fewer, or with `labels` for some of the rows, it shows both.
+
+    `threshold` replaces the estimator's own, and those in a log. `since` keeps the requests from
+    a time on, or within a span such as "7d". The other arguments are those of `fit`.
     """
-    require("report", "jinja2", "matplotlib")
-    records = list(read_records(source, columns))
-    estimator = choose(estimator, records, samples)
-    if threshold is not None:
-        estimator = estimator.replace(threshold=threshold)
-    labelled = label_rows(records, estimator, labeller)
-    rows = [_as_served(row, estimator) for row in labelled.rows]
-    require_both_classes(rows, 1)
-    scored = [row for row in rows if row.scored]
-    standing = _standing(rows, labelled.labels, estimator)
-    page = _render(
-        estimator=estimator,
-        rows=len(rows),
-        labels=labelled.labels,
-        notes=labelled.notes,
-        llms=sorted({row.record.evidence.llm for row in rows if row.record.evidence.llm}),
-        grouped=any(row.group is not None for row in rows),
-        statuses=Counter(row.confidence.status for row in rows),
-        **standing,
-        **_quality(rows, estimator, standing["certificate"]),
-        scorers=findings.compare(scored, estimator),
-        weights=ranked_weights(estimator),
-        hypotheses=_hypotheses(findings.consistency(scored, labeller)),
-        mistakes=_mistakes(scored, estimator.threshold),
-        costs=_costs(rows),
-    )
+    records = read_records(source, columns)
+    return build(records, estimator, output, labels, since, threshold, labeller, samples).page
+
+
+def build(
+    records: Iterable[Record],
+    estimator: Estimator | str,
+    output: str | PathLike[str] | None,
+    labels: Source | None,
+    since: Since,
+    threshold: float | None,
+    labeller: Labeller | None,
+    samples: int | None,
+) -> Report:
+    require("report", "jinja2")
+    given = Estimator.preset(estimator) if isinstance(estimator, str) else estimator
+    if not isinstance(given, Estimator):
+        raise TypeError(f"Expected an Estimator or a preset's name, not {type(given).__name__}.")
+    if labels is not None and labeller is not None:
+        raise ValueError("Give labels (--labels) or a labeller, not both.")
+    review = None if labels is None else Labels(labels)
+    replay = samples is not None or not isinstance(estimator, str)
+    counts = Traffic(choose_estimator(given, threshold, samples), replay, threshold)
+    untestable = drift.untestable(given)
+    sample = None if untestable else drift.Sample(given)
+
+    def count(record: Record) -> None:
+        counts.add(record)
+        if sample is not None:
+            sample.add(record)
+
+    known: list[Record] = []
+    for record in recent(records if review is None else review.apply(records), since):
+        if labeller or record.correct is not None or (review is None and has_references(record)):
+            known.append(record)
+        else:
+            count(record)
+    others = counts.outcomes.total()
+    if not known and not others:
+        raise ValueError(f"No request was logged since {since}.")
+
+    parts, notes, summary = [], [], None
+    labels_lead = labels is not None or len(known) >= others
+    if known or labels_lead:
+        try:
+            parts.append(
+                labelled.section(known, others, estimator, threshold, labeller, samples, review)
+            )
+        except ValueError as error:
+            if labels_lead:
+                raise
+            # A log with a few thumbs down in it is still worth a report.
+            notes.append(f"The labels of {len(known):,} rows are not reported on. {error}")
+    if others and (labels is not None or not labels_lead):
+        for record in known:
+            count(record)
+        if untestable and given.calibration is not None:
+            notes.append(untestable)
+        view = traffic.View(counts, given, None if sample is None else sample.test(), notes)
+        parts.insert(len(parts) if labels_lead else 0, view.section())
+        summary = view.summary()
+    page = render("page.html", parts=parts)
     if output is not None:
-        with atomic_write(output) as file:
+        # The page quotes a log, which is readable by its owner alone.
+        with atomic_write(output, private=summary is not None) as file:
             file.write(page)
-    return page
-
-
-def _as_served(row: Row, estimator: Estimator) -> Row:
-    evidence = row.confidence.evidence
-    if evidence is None or not row.scored or not estimator.early_stop:
-        return row
-    return replace(row, confidence=measure(estimator, estimator.replay(evidence)))
-
-
-def _standing(rows: Sequence[Row], labels: str, estimator: Estimator) -> dict[str, Any]:
-    """Work out whether the fit and its certificate cover these rows."""
-    fitted = estimator.calibration
-    if fitted is None:
-        return {"calibrated": False, "certificate": None, "cautions": [], "fitted_here": False}
-    evidence = [row.confidence.evidence for row in rows if row.scored]
-    reasons = Counter(fitted.mismatch(estimator, e, live=True) for e in evidence if e is not None)
-    # A few failed calls are part of any traffic, the fitted rows included.
-    calibrated = reasons.pop(None, 0) >= 0.95 * len(evidence)
-    cautions = [f"{why} The values of {n:,} rows are not calibrated." for why, n in reasons.items()]
-    void = fitted.voided(estimator)
-    if void and calibrated:
-        cautions.append(f"{void} It does not apply here.")
-    for caution in cautions:
-        warnings.warn(caution, UqconfWarning, stacklevel=3)
-    if labels != fitted.labels:
-        cautions.append(f"The profile's labels came from {fitted.labels}, and these from {labels}.")
-    return {
-        "calibrated": calibrated,
-        "certificate": fitted.certificate if calibrated and not void else None,
-        "cautions": cautions,
-        "fitted_here": fitted.data == digest(rows),
-    }
-
-
-def _quality(rows: Sequence[Row], estimator: Estimator, certificate: Any) -> dict[str, Any]:
-    from uqconf.reporting import charts
-
-    scored = [row for row in rows if row.scored]
-    values, correct = findings.values_of(rows), [row.correct for row in scored]
-    decision = Decision.at(estimator.threshold, rows)
-    limit = certificate and certificate.max_error
-    everything = [(row.confidence.value or 0.0) for row in rows], [row.correct for row in rows]
-    return {
-        "decision": decision,
-        "unguarded": Decision.at(None, rows),
-        "breached": bool(certificate) and decision.error_range[0] > limit,
-        "alternatives": findings.alternatives(rows, estimator.threshold),
-        "metrics": {
-            title: findings.interval(getattr(metrics, name), values, scored)
-            for name, title in METRIC_NAMES.items()
-        },
-        "base_brier": float(np.var(correct)),
-        "auroc_of_all": metrics.auroc(*everything),
-        "charts": {
-            "coverage": charts.error_against_coverage(values, correct, len(rows), decision, limit),
-            "reliability": charts.reliability(values, correct),
-            "roc": charts.roc(values, correct, decision),
-        },
-    }
-
-
-def _hypotheses(found: Consistency | None) -> dict[str, Any] | None:
-    from uqconf.reporting import charts
-
-    if found is None:
-        return None
-    pairwise = {name: found.results[name, "pairwise"] for name in HYPOTHESES}
-    sim_any = {form: found.results["sim-any", form] for form in ("pairwise", *MEANS)}
-    example = _example(found.instances)
-    return {
-        "questions": len(found.instances),
-        "results": found.results,
-        "distributions": {name: charts.distributions(result) for name, result in pairwise.items()},
-        "differences": charts.mean_differences(pairwise),
-        "by_hypothesis": charts.verified_groups(pairwise),
-        "by_mean": charts.verified_groups(sim_any),
-        "example": example
-        and {
-            "question": example.record.evidence.question,
-            "chart": charts.generations(example),
-            "texts": [
-                (text, count, example.correct[example.texts.index(text)])
-                for text, count in Counter(example.texts).items()
-            ],
-        },
-    }
-
-
-def _example(instances: Sequence[Instance]) -> Instance | None:
-    """Choose a question with several distinct generations on both sides, if there is one."""
-
-    def variety(instance: Instance) -> tuple[int, int]:
-        kinds = Counter(
-            dict(zip(instance.texts, map(bool, instance.correct), strict=True)).values()
-        )
-        return min(kinds[True], kinds[False], 3), -abs(kinds.total() - 8)
-
-    mixed = [i for i in instances if len(set(i.texts)) >= 3 and variety(i)[0]]
-    return max(mixed, key=variety, default=None)
-
-
-def _mistakes(scored: Sequence[Row], threshold: float | None) -> list[dict[str, Any]]:
-    wrong = [r for r in scored if not r.correct and (r.confidence.value or 0) >= (threshold or 0)]
-    wrong.sort(key=lambda row: -(row.confidence.value or 0))
-    shown = []
-    for row in wrong[:_MISTAKES_SHOWN]:
-        samples = Counter(
-            (sample.text, sample.agreement is not None and sample.agreement < AGREES_FROM)
-            for sample in row.confidence.samples
-            if sample.error is None
-        )
-        shown.append(
-            {
-                "record": row.record,
-                "value": row.confidence.value,
-                "samples": samples.most_common(_SAMPLES_SHOWN),
-                "more": max(0, len(samples) - _SAMPLES_SHOWN),
-            }
-        )
-    return shown
-
-
-def _costs(rows: Sequence[Row]) -> dict[str, int]:
-    return {
-        "Extra calls": sum(row.confidence.calls for row in rows),
-        "Failed calls": sum(row.confidence.failed_calls for row in rows),
-        "Tokens": sum(row.confidence.tokens for row in rows),
-    }
-
-
-def _render(**content: Any) -> str:
-    from jinja2 import Environment, StrictUndefined
-
-    environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters.update(
-        share=lambda share: "–" if share is None else f"{share:.1%}",
-        count=lambda count: f"{count:,}",
-        excerpt=lambda text: text[:_CHARACTERS_SHOWN] + "…" * (len(text) > _CHARACTERS_SHOWN),
-        promise=promise,
-        tested=tested,
-    )
-    template, style = (
-        files(__package__).joinpath(name).read_text("utf-8") for name in ("page.html", "page.css")
-    )
-    page = environment.from_string(template).render(style=style, **content)
-    return _INVISIBLE.sub("\ufffd", page)
+    return Report(page, summary)
