@@ -58,3 +58,14 @@ def support_rows(count, seed=0, wrong=0.2):
             }
         )
     return rows
+
+
+def as_logged(rows, **confidence):
+    """The rows as a traffic log holds them: with a confidence, and without their labels."""
+    return [
+        {
+            **{name: value for name, value in row.items() if name not in ("correct", "references")},
+            "confidence": {"status": "scored", "value": 0.5, **confidence},
+        }
+        for row in rows
+    ]
