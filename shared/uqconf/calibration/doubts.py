@@ -53,7 +53,8 @@ def against_unfitted(parts: Sequence[Served], before: Combiner, name: str) -> st
     return (
         f"The fit is no better than {name}: on the same held-out rows, AUROC went from "
         f"{old_auroc:.3f} to {new_auroc:.3f}, and the Brier score, where lower is better, from "
-        f"{old_brier:.3f} to {new_brier:.3f}. More labels may help."
+        f"{old_brier:.3f} to {new_brier:.3f}. More labels may help. A certificate, if any, "
+        "holds all the same."
     )
 
 

@@ -4,7 +4,7 @@ from support.labelled import as_logged, plain
 from uqconf import UqconfWarning
 from uqconf.calibration import NotCertifiedError, fit
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:The fit is no better")]
 
 
 def labels(rows, **fields):

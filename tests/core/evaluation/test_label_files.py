@@ -32,7 +32,9 @@ def test_a_spreadsheet_is_read_as_people_type_it(tmp_path, text):
 def test_labels_may_be_a_workbook_a_frame_a_dict_or_several_files(tmp_path):
     frame = pd.DataFrame({"id": [7.0, "a"], "correct": [True, False]})
     frame.to_excel(tmp_path / "labels.xlsx", index=False)
-    files = [write_rows(tmp_path / f"{i}.jsonl", [r]) for i, r in enumerate(frame.to_dict("records"))]
+    files = [
+        write_rows(tmp_path / f"{i}.jsonl", [r]) for i, r in enumerate(frame.to_dict("records"))
+    ]
     for source in (tmp_path / "labels.xlsx", frame, frame.to_dict("list"), files):
         assert verdicts(source) == EXPECTED
     assert verdicts({7: True, "a": "wrong"}) == EXPECTED
@@ -54,7 +56,10 @@ def test_a_digest_tells_two_answers_of_one_id_apart():
 @pytest.mark.parametrize(
     ("labels", "message"),
     [
-        ([{"id": "a", "label": v} for v in ("right", "wrong")], r"right \(Row 1\) and wrong \(Row 2"),
+        (
+            [{"id": "a", "label": v} for v in ("right", "wrong")],
+            r"right \(Row 1\) and wrong \(Row 2",
+        ),
         ([{"id": "a", "label": "right", "digest": "sha256:0"}], "another question or answer"),
         ({"x": True}, "No record has the id"),
         ({"a": "skip"}, "no answer as right or wrong"),
