@@ -8,18 +8,22 @@ from typing import Annotated, Any
 
 import typer
 
+from uqconf.cli.terminal import note
 from uqconf.estimator import Estimator
 from uqconf.records import Record, read_records
+from uqconf.records.columns import Layout
+from uqconf.records.reader import Question, read_questions
 
 File = Annotated[
-    Path, typer.Argument(help="JSON Lines, JSON, CSV, TSV or xlsx; - for standard input.")
+    Path, typer.Argument(help="JSON Lines, JSON, CSV, TSV, xlsx or Parquet; - for standard input.")
 ]
 Column = Annotated[
     list[str] | None,
     typer.Option(
         "--column",
         metavar="FIELD=NAME",
-        help="The column that holds a field, such as answer=Response. Repeat it as needed.",
+        help="The column that holds a field, such as answer=Reply, or a path into one, such "
+        "as answer=result.text. Repeat it as needed.",
     ),
 ]
 Encoding = Annotated[
@@ -57,8 +61,23 @@ def columns(given: list[str] | None) -> dict[str, list[str]]:
 def records(
     file: Path, column: list[str] | None, encoding: str | None, sheet: str | None
 ) -> Iterator[Record]:
-    """Read a file as `--column`, `--encoding` and `--sheet` describe it."""
-    return read_records(file, columns(column), encoding=encoding, sheet=sheet)
+    """Read a file as `--column`, `--encoding` and `--sheet` describe it, and say how."""
+    return read_records(file, columns(column), encoding=encoding, sheet=sheet, on_columns=_taken)
+
+
+def questions(
+    file: Path, column: list[str] | None, encoding: str | None, sheet: str | None
+) -> Iterator[Question]:
+    """As `records`, for a file of questions."""
+    return read_questions(file, columns(column), encoding=encoding, sheet=sheet, on_columns=_taken)
+
+
+def _taken(layout: Layout) -> None:
+    shown = (
+        role if names == (role,) else f"{role} from {' + '.join(map(repr, names))}"
+        for role, names in layout.items()
+    )
+    note(f"Columns: {', '.join(shown)}.")
 
 
 def estimator(preset: str | None, profile: Path | None, **changes: Any) -> Estimator:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import ast
 import datetime
-import json
 import re
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
+from uuid import UUID
+
+from uqconf.records.printed import literal as literal
 
 # A spreadsheet writes a boolean in the language of its menus.
 _TRUE = "true t yes y correct right wahr vrai verdadero verdadeiro vero waar"
@@ -19,9 +20,8 @@ _LABELS: dict[str, bool | None] = {
     **dict.fromkeys(_FALSE.split(), False),
 }
 _ZERO_OR_ONE = re.compile(r"\+?([01])(?:[.,]0*)?(?:e[+-]?0+)?")
-
-_STRING = re.compile(r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\"""")
-_NUMPY_LIST = re.compile(rf"\[(?:\s*+(?:{_STRING.pattern}))++\s*+\]")
+_PRINTED = int, float, Decimal, UUID, datetime.date, datetime.time, datetime.timedelta
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def plain(value: Any) -> Any:
@@ -32,7 +32,9 @@ def plain(value: Any) -> Any:
         value = value.tolist()
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
-    return value.decode() if isinstance(value, bytes) else value
+    if isinstance(value, dict):
+        return {name: plain(item) for name, item in value.items()}
+    return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 
 def blank(value: Any) -> bool:
@@ -51,35 +53,15 @@ def has_surrogate(value: str) -> bool:
 def text(value: Any, what: str) -> str:
     """Read text, which a spreadsheet or a data frame may have turned into a number or a date."""
     if isinstance(value, str):
-        return value
+        # Half of a character, left by cutting an emoji in two, cannot be sent or saved.
+        return _SURROGATE.sub("\ufffd", value) if has_surrogate(value) else value
     if blank(value):
         return ""
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    if isinstance(
-        value, int | float | Decimal | datetime.date | datetime.time | datetime.timedelta
-    ):
+    if isinstance(value, _PRINTED):
         return str(value)
     raise TypeError(f"{what} must be text, not {type(value).__name__}.")
-
-
-def literal(value: Any) -> Any:
-    """Read text that is a list or an object as JSON, Python or NumPy print it; leave the rest."""
-    if not isinstance(value, str) or (source := value.strip())[:1] + source[-1:] not in (
-        "[]",
-        "{}",
-    ):
-        return value
-    try:
-        return json.loads(source)
-    except (ValueError, RecursionError):
-        if _NUMPY_LIST.fullmatch(source):
-            # NumPy prints no commas, and without them Python would join the strings into one.
-            source = f"[{','.join(_STRING.findall(source))}]"
-    try:
-        return ast.literal_eval(source)
-    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-        return value
 
 
 def as_list(value: Any) -> list[Any] | None:
@@ -88,7 +70,11 @@ def as_list(value: Any) -> list[Any] | None:
 
 
 def sample(value: Any) -> Any:
-    return value if isinstance(value, str | Mapping) else text(value, "A sample")
+    if not isinstance(value, Mapping):
+        return text(value, "A sample")
+    said = value.get("text")
+    broken = isinstance(said, str) and has_surrogate(said)
+    return {**value, "text": text(said, "")} if broken else value
 
 
 def label(value: Any) -> bool | None:

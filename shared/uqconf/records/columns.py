@@ -7,7 +7,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from uqconf.records.names import KNOWN, adopted
+from uqconf.records.names import folded as folded
+from uqconf.records.paths import starts
+
 Columns = Mapping[str, str | Sequence[str]]
+Layout = Mapping[str, tuple[str, ...]]
 
 ROLES = (
     *("id", "question", "answer", "samples", "context", "history"),
@@ -17,12 +22,6 @@ ROLES = (
 # These may also be spread over numbered columns, such as "sample 1" and "sample 2".
 _LISTS = {"samples": "samples?", "context": "contexts?", "references": "references?"}
 _NAMES = {role: re.compile(rf"(?:{name})(\d{{0,4}})") for role, name in _LISTS.items()}
-
-
-@lru_cache(maxsize=4096)
-def folded(name: str) -> str:
-    """A column's name less its case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", name).casefold() or name.strip()
 
 
 @dataclass(frozen=True)
@@ -49,16 +48,15 @@ class Schema:
             named.append((role, names))
         return cls(tuple(required), tuple(named))
 
-    def layout(self, header: Iterable[str]) -> Mapping[str, tuple[str, ...]]:
+    def layout(self, header: Iterable[str]) -> Layout:
         """The columns for each role that the header has. Two that compete are an error."""
         return _layout(self, tuple(header))
 
     def recognises(self, header: Iterable[str]) -> int:
         """How many roles these cells name: the row that names the most is the header."""
-        named = {folded(name): role for role, names in self.named for name in names}
-        named |= {folded(name): name for name in self.expected}
-        short = (cell for cell in header if len(cell) < 200)
-        return len({named.get(folded(cell)) or _role(cell)[0] for cell in short} - {None})
+        given = _given(self)
+        keys = (folded(cell) for cell in header if len(cell) < 200)
+        return len({given.get(key) or _role(key)[0] or KNOWN.get(key) for key in keys} - {None})
 
     def absent(self, header: Iterable[str]) -> list[str]:
         """The columns that the user named and the header lacks."""
@@ -66,25 +64,32 @@ class Schema:
         return [name for _, names in self.named for name in names if folded(name) not in found]
 
     def check(self, header: Sequence[str]) -> None:
-        """Raise unless the header has every column that is required or was named."""
-        if absent := self.absent(header):
-            raise ValueError(f"There is no column {absent[0]!r}. {listing(header)}")
-        self.require(header)
+        """Raise if a table's header shows that no row can have what is required or was named."""
+        found = set(map(folded, header))
+        for name in self.absent(header):
+            if not any(folded(start) in found for start, _ in starts(name)):
+                raise ValueError(f"There is no column {name!r}. {listing(header)}")
+        if not self.absent(header) and not found & {"inputs", "outputs"}:
+            self.require(header)
 
     def require(self, header: Sequence[str]) -> None:
-        layout = self.layout(header)
+        layout, named = self.layout(header), dict(self.named)
         for role in self.required:
-            if role not in layout and not self._excused(role, layout):
-                if names := dict(self.named).get(role):
-                    raise ValueError(f"There is no column {names[0]!r}. {listing(header)}")
-                raise ValueError(
-                    f"'{role}' is missing. {listing(header)} If it has another name, give it "
-                    f"with --column {role}=NAME (in Python, columns=)."
+            if role in layout:
+                continue
+            if role in named:
+                raise ValueError(f"There is no column {named[role][0]!r}. {listing(header)}")
+            advice = f"If it has another name, give it with --column {role}=NAME"
+            if role == "samples":
+                if "context" in layout:
+                    continue
+                advice = (
+                    "An answer needs samples or a context to be scored by: name one with "
+                    "--column samples=NAME or --column context=NAME"
                 )
-
-    def _excused(self, role: str, layout: Mapping[str, tuple[str, ...]]) -> bool:
-        """An answer that has a context can be scored without samples."""
-        return role == "samples" and "context" in layout and role not in dict(self.named)
+            raise ValueError(
+                f"'{role}' is missing. {listing(header)} {advice} (in Python, columns=)."
+            )
 
 
 def listing(header: Sequence[str]) -> str:
@@ -103,6 +108,17 @@ def _role(name: str) -> tuple[str | None, int | None]:
 
 
 @lru_cache(maxsize=256)
+def _given(schema: Schema) -> dict[str, str]:
+    """What each name that the caller gave stands for. A path is known by where it starts."""
+    return {folded(name): name for name in schema.expected} | {
+        folded(start): role
+        for role, names in schema.named
+        for name in names
+        for start, _ in starts(name)
+    }
+
+
+@lru_cache(maxsize=256)
 def _layout(schema: Schema, header: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
     layout: dict[str, tuple[str, ...]] = {}
     for role, names in schema.named:
@@ -118,7 +134,11 @@ def _layout(schema: Schema, header: tuple[str, ...]) -> dict[str, tuple[str, ...
             plain = [c for found, number, c in free if found == role and number is None]
             numbered = sorted((n, c) for found, n, c in free if found == role and n is not None)
             layout[role] = _one(role, role, plain) + tuple(column for _, column in numbered)
-    return {role: columns for role, columns in layout.items() if columns}
+    layout = {role: columns for role, columns in layout.items() if columns}
+    # A record that uqconf wrote may carry another tool's columns, about some other answer.
+    if schema.required and "record_version" not in header:
+        layout |= adopted(header, layout, dict(schema.named), "answer" in schema.required)
+    return {role: layout[role] for role in ROLES if layout.get(role)}
 
 
 def _one(role: str, exact: str, candidates: list[str]) -> tuple[str, ...]:

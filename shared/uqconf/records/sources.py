@@ -16,6 +16,8 @@ from uqconf.errors import TextTooLongError
 from uqconf.records import cells
 from uqconf.records.columns import Schema
 from uqconf.records.json_text import document_values, line_values
+from uqconf.records.parquet import is_parquet, parquet_rows
+from uqconf.records.shapes import rows_in
 from uqconf.records.tables import MAX_ROW_CHARACTERS, delimited_rows, workbook_rows
 
 Source: TypeAlias = str | PathLike[str] | Iterable[Any]
@@ -34,23 +36,34 @@ def rows_of(
 ) -> Iterator[tuple[str, Any]]:
     if not isinstance(source, str | PathLike):
         for number, row in enumerate(_in_memory(source), 1):
+            if hasattr(row, "model_dump"):
+                row = row.model_dump()
             if isinstance(row, Mapping):
                 row = {str(name): cells.plain(value) for name, value in row.items()}
             yield f"Row {number}", row
     elif Path(source).suffix.lower() in _WORKBOOKS:
         yield from workbook_rows(Path(source), schema, sheet)
+    elif is_parquet(Path(source)):
+        yield from parquet_rows(Path(source))
     else:
         with closing(_lines(source, encoding)) as lines:
             yield from _text_rows(lines, str(source), schema, encoding)
 
 
 def _in_memory(source: Any) -> Iterable[Any]:
+    if hasattr(source, "experiment_name"):
+        # LangSmith's results iterate as runs and examples, which only this puts side by side.
+        source = source.to_pandas()
+    if hasattr(source, "goldens"):
+        return source.test_cases or source.goldens  # type: ignore[no-any-return]
     if hasattr(source, "itertuples"):
         if not source.columns.is_unique:
             raise ValueError("Two columns of the data frame have the same name.")
         if source.index.name is not None and source.index.name not in source.columns:
             source = source.reset_index()
         return _zipped(source.columns, source.itertuples(index=False, name=None))
+    if hasattr(source, "to_batches"):
+        return (row for batch in source.to_batches() for row in batch.to_pylist())
     if hasattr(source, "iter_rows"):
         return _zipped(source.columns, source.iter_rows())
     if getattr(getattr(source, "dtype", None), "names", None):
@@ -131,7 +144,7 @@ def _text_rows(
         values = line_values(whole, name, checked)
     else:
         values = document_values(checked("".join(whole)), name)
-    return (row for place, value in values for row in _unwrapped(place, value, schema))
+    return (row for place, value in values for row in rows_in(place, value, schema))
 
 
 def _unfenced(lines: Iterator[str]) -> Iterator[str]:
@@ -144,14 +157,3 @@ def _unfenced(lines: Iterator[str]) -> Iterator[str]:
         held.append(line)
     if held and not _FENCE.fullmatch(held[0]):
         yield from held
-
-
-def _unwrapped(place: str, value: Any, schema: Schema) -> Iterator[tuple[str, Any]]:
-    """The rows in a JSON value: itself, a list's items, or the one list of rows inside it."""
-    if isinstance(value, dict) and "answer" not in value and not schema.recognises(value):
-        lists = [v for v in value.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
-        value = lists[0] if len(lists) == 1 else value
-    if isinstance(value, list):
-        yield from ((f"{place}, item {number}", row) for number, row in enumerate(value, 1))
-    else:
-        yield place, value

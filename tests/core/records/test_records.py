@@ -149,8 +149,8 @@ def test_lists_arrays_and_frames_give_the_same_records(source):
         ("a.csv", "answer,samples\n", "has no rows"),
         (
             "a.csv",
-            "Title\nprompt,response\nx,y",
-            "line 2: 'answer' is missing.*'response'.*--column",
+            "Title\nprompt,reply\nx,y",
+            "line 2: 'answer' is missing.*'reply'.*--column",
         ),
         ("a.csv", "answer,samples\nx,x|y", "line 2: 'samples' must be a list"),
         ("a.csv", "answer,answer,samples\n", "Two columns are named 'answer'"),
