@@ -69,7 +69,7 @@ def adopted(
     if "retrievalcontext" in free and "context" not in named:
         if not {"question", "answer"} & set(map(folded, header)):
             closed.discard("context")
-    found = {}
+    found: dict[str, tuple[str, ...]] = {}
     for role, names in _NAMES.items():
         if role not in closed and (name := next((n for n in names if n in free), None)):
             found[role] = (free.pop(name),)
