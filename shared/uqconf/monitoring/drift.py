@@ -22,9 +22,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from uqconf.estimator import Estimator
-from uqconf.evaluation.repeats import _asked as asked
-from uqconf.evaluation.repeats import _pieces as pieces
-from uqconf.evaluation.repeats import group_repeats
+from uqconf.evaluation.repeats import asked, group_repeats, pieces
 from uqconf.monitoring.entries import Since, recent, stored_confidence, time_of
 from uqconf.profiles.reference import DIGITS, Reference
 from uqconf.records import Columns, Record, Source, read_records

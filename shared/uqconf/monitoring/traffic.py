@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 from uqconf.claims.verdicts import ABSENT
 from uqconf.confidence import WEAK_BELOW, Confidence
 from uqconf.estimator import Estimator
-from uqconf.evaluation.repeats import _asked as asked
+from uqconf.evaluation.repeats import asked
 from uqconf.monitoring.entries import stored_confidence, tags_of, time_of
 from uqconf.records import Record
 from uqconf.scoring import measure

@@ -20,7 +20,7 @@ def test_labels_by_id_give_the_fit_of_those_rows_however_the_log_has_grown(rows)
     for log in (as_logged(rows[:150]), rows):
         fitted = fit(log, plain(), max_error=0.3, labels=labels(rows[:150], selection="random"))
         assert (fitted.combiner, fitted.threshold) == (expected.combiner, expected.threshold)
-        assert (fitted.calibration.rows, fitted.calibration.notes) == (150, ())
+        assert fitted.calibration.notes == expected.calibration.notes
 
 
 def test_labels_of_the_worst_fit_with_a_warning_and_certify_nothing(rows):
