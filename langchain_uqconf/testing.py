@@ -20,11 +20,12 @@ from langchain_core.runnables import Runnable
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import Field, PrivateAttr
 
+from uqconf import Reply
 from uqconf.drawing.calls import is_drawing
 
 __all__ = ["ScriptedCall", "ScriptedChatModel"]
 
-_Line = str | dict[str, Any] | AIMessage | Exception
+_Line = str | dict[str, Any] | AIMessage | Reply | Exception
 _Script = _Line | Sequence[_Line] | Callable[[list[BaseMessage]], _Line]
 
 
@@ -55,6 +56,7 @@ class ScriptedChatModel(BaseChatModel):
     A script is one line, a list that is gone through over and over, or `fn(messages)`. A line
     is text, an AIMessage, an exception to raise, or a dict: the arguments for the first tool
     bound, or else JSON text. Without `samples`, each sample repeats the last of the `replies`.
+    For a reply that is cut off or blocked, give `uqconf.Reply("It was", stop="length")`.
 
     >>> from langchain_uqconf import get_confidence, with_confidence
     >>> unsure = ScriptedChatModel("Rollo", samples=["Charles", "Odo"])
@@ -134,6 +136,8 @@ class ScriptedChatModel(BaseChatModel):
         if isinstance(line, dict) and kwargs.get("tools"):
             name = kwargs["tools"][0]["function"]["name"]
             line = AIMessage("", tool_calls=[tool_call(name=name, args=line, id=uuid4().hex)])
+        elif isinstance(line, Reply):
+            line = AIMessage(line.text, response_metadata={"finish_reason": line.stop or "stop"})
         elif not isinstance(line, AIMessage):
             line = AIMessage(line if isinstance(line, str) else json.dumps(line))
         read, written = sum(len(m.text.split()) for m in messages), len(line.text.split())

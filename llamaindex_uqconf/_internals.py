@@ -7,15 +7,15 @@ from __future__ import annotations
 
 import copy
 import inspect
-from collections.abc import Callable, Mapping
-from types import MethodType
+from collections.abc import Callable, Iterator, Mapping
+from types import MethodType, SimpleNamespace
 from typing import Any, TypeVar
 
 from llama_index.core.llms import LLM
 from llama_index.core.llms.structured_llm import StructuredLLM
 from llama_index.core.response_synthesizers import BaseSynthesizer
 
-from uqconf.adapters.providers import OLLAMA, OPENAI, provider_of
+from uqconf.adapters.providers import OLLAMA, OPENAI, TRANSFORMERS, provider_of
 
 T = TypeVar("T")
 Swap = Callable[[LLM], LLM]
@@ -175,6 +175,16 @@ def with_chat_synthesizers(engine: T, wrap: Callable[[BaseSynthesizer], BaseSynt
     return _changed(engine, _get_response_synthesizer=lambda *a, **k: wrap(build(*a, **k)))
 
 
+# Agents
+
+
+def subclass_of_workflow(kind: Any, mixin: type, methods: Mapping[str, Any]) -> type:
+    """A subclass under the same name. Steps added as free functions are not inherited."""
+    names = {"__module__": kind.__module__, "__qualname__": kind.__qualname__}
+    subclass: type = type(kind)(kind.__name__, (mixin, kind), {**methods, **names})
+    return _set(subclass, _step_functions=dict(kind._step_functions))
+
+
 # Models
 
 
@@ -201,8 +211,44 @@ def generation_config(llm: Any) -> Any:
     return getattr(getattr(llm, "_model", None), "generation_config", None)
 
 
-def anthropic_sends_temperature(llm: Any) -> bool:
+def local_tokenizer(llm: Any) -> Any:
+    return getattr(llm, "_tokenizer", None) if provider_of(llm) is TRANSFORMERS else None
+
+
+def sends_temperature(llm: Any) -> bool:
+    """Whether an Anthropic or a Bedrock client takes its model to have a temperature."""
     return "temperature" in llm._model_kwargs
+
+
+def endpoint(llm: Any) -> str | None:
+    """The address of a model that was given its client, or that has no field for an address."""
+    client = getattr(llm, "_client", None)
+    options = getattr(getattr(client, "_api_client", None), "_http_options", None)  # Gemini.
+    urls = (
+        getattr(options, "base_url", None),
+        getattr(getattr(client, "meta", None), "endpoint_url", None),  # Bedrock.
+        getattr(getattr(client, "sdk_configuration", None), "server_url", None),  # Mistral.
+    )
+    return next(filter(None, urls), None)
+
+
+def with_bedrock_events(llm: Any, note: Callable[[Any], object]) -> Any:
+    """Copy a Bedrock Converse model, which drops the event that has a stream's stop reason."""
+
+    def noted(events: Any) -> Iterator[Any]:
+        for event in events:
+            if "messageStop" in event:
+                note(event)
+            yield event
+
+    def converse_stream(**request: Any) -> Any:
+        response = llm._client.converse_stream(**request)
+        return {**response, "stream": noted(response["stream"])}
+
+    if not hasattr(llm._client, "converse_stream"):
+        return llm
+    client = SimpleNamespace(converse_stream=converse_stream, exceptions=llm._client.exceptions)
+    return _set(llm.model_copy(), _client=client)
 
 
 def forget_responses(copied_llm: Any) -> None:

@@ -14,7 +14,7 @@ from langchain_uqconf import _internals as internals
 from langchain_uqconf._internals import Model, ModelInput
 from langchain_uqconf._sampling import providers
 from uqconf import Prompt, Reply
-from uqconf.adapters.replies import with_metadata
+from uqconf.adapters.replies import with_local_stop, with_metadata
 from uqconf.history import History, Message
 
 _ROLES = {"human": "user", "ai": "assistant", "function": "tool", "developer": "system"}
@@ -77,11 +77,14 @@ class ModelCall:
             text, value = "", tool_value(message, self.structured)
         elif message is not None:
             text = str(message.text)
-        if providers.pipeline_of(self.model) is not None:
+        limit = providers.token_limit(self.model, self.kwargs)
+        if (pipeline := providers.pipeline_of(self.model)) is not None:
             # A pipeline repeats its prompt, which every sample would then agree on.
             text = text.removeprefix(internals.pipeline_prompt(self.model, input or self.input))
-        details = getattr(message, "response_metadata", None)
-        return with_metadata(Reply(text, value=value), message, generation.generation_info, details)
+            tokenizer = getattr(pipeline, "tokenizer", None)
+            return with_local_stop(Reply(text, value=value), tokenizer, limit)
+        sources = message, generation.generation_info, getattr(message, "response_metadata", None)
+        return with_metadata(Reply(text, value=value), *sources, limit=limit)
 
 
 def tool_value(message: AIMessage, structured: bool = False) -> Any:

@@ -15,6 +15,13 @@ from uqconf import NoLogprobsError, Request
 from uqconf.adapters import providers, tuning
 from uqconf.adapters.providers import provider_of
 from uqconf.adapters.settings import Settings
+from uqconf.llms.rejections import Attempt, Target, takes
+
+# Of the answering call's arguments, those that say where and how to reach the model.
+_REACH = (
+    *("model", "model_id", "pipeline_kwargs", "api_key", "api_base", "extra_headers"),
+    *("extra_query", "user", "reasoning", "reasoning_effort"),
+)
 
 
 class Prepared(NamedTuple):
@@ -32,33 +39,42 @@ def pipeline_of(model: object) -> Any:
     return inner.pipeline if provider_of(inner) is providers.TRANSFORMERS else None
 
 
-def prepare(model: Model, kwargs: Mapping[str, Any], request: Request, n: int = 1) -> Prepared:
+def prepare(
+    model: Model,
+    kwargs: Mapping[str, Any],
+    request: Request,
+    n: int = 1,
+    attempt: Attempt | None = None,
+) -> Prepared:
     """Set up one request. The model and the arguments given are not changed."""
     if provider_of(model) is providers.GEMINI and not isinstance(model, BaseChatModel):
         # Its own fields were read once, to build the chat model that makes its calls.
-        inner = prepare(getattr(model, "client", model), kwargs, request)
+        inner = prepare(getattr(model, "client", model), kwargs, request, attempt=attempt)
         return inner._replace(
             model=model.model_copy(update={"client": inner.model, "cache": False})
         )
-    if request.role != "sample":
-        kwargs = {name: kwargs[name] for name in ("model", "pipeline_kwargs") if name in kwargs}
-    settings = Settings(model, kwargs)
+    if request.role in ("check", "rewrite"):
+        kwargs = {name: kwargs[name] for name in _REACH if name in kwargs}
+    settings, attempt = Settings(model, kwargs), attempt or Attempt()
+    client = _client(model, settings)
+    attempt.aim(_target(model, settings, client))
     settings.clear("stream", "stream_options")
     uncached = {"cache": False, "disable_streaming": True, "streaming": False}
     settings.fields.update({k: v for k, v in uncached.items() if k in settings.declared})
     for name in ("n", "candidate_count"):
         if settings.get(name) not in (None, 1):
             settings.set(name, 1)
-    if n > 1:
+    if n > 1 and attempt.sends("n"):
         settings.set("n", n)
 
-    client = _client(model, settings)
-    sampling = tuning.tune(settings, client, request)
+    sampling = tuning.tune(settings, client, request, attempt)
     if request.logprobs:
         if client.responses_api or not {"logprobs", "top_logprobs"} <= settings.declared.keys():
             raise NoLogprobsError(f"{type(model).__name__} gives no log-probabilities here.")
-        settings.set("logprobs", True)
-        settings.set("top_logprobs", providers.ALTERNATIVES)
+        if attempt.sends("logprobs"):
+            settings.set("logprobs", True)
+            most = providers.ALTERNATIVES if attempt.sends("top_logprobs") else None
+            settings.set("top_logprobs", most)
     if (seconds := tuning.timeout_for(settings, client, request)) is not None:
         settings.kwargs["timeout"] = seconds
     return Prepared(settings.copy(), settings.kwargs, *sampling)
@@ -70,7 +86,25 @@ def takes_n(model: Model, kwargs: Mapping[str, Any], wanted: bool | None) -> boo
     if wanted is False or not hosts or _responds(model, kwargs):
         return False
     host = urlsplit(str(getattr(getattr(model, "root_client", None), "base_url", ""))).hostname
-    return bool(wanted) or any(fnmatch(host or "", pattern) for pattern in hosts)
+    if not (wanted or any(fnmatch(host or "", pattern) for pattern in hosts)):
+        return False
+    settings = Settings(model, kwargs)
+    return takes(_target(model, settings, _client(model, settings)), "n")
+
+
+def token_limit(model: Model | None, kwargs: Mapping[str, Any]) -> int | None:
+    """The most tokens that a call could write, if that is known."""
+    if (pipeline := pipeline_of(model)) is None:
+        return None if model is None else Settings(model, kwargs).token_limit()
+    own = getattr(getattr(pipeline, "generation_config", None), "max_new_tokens", None)
+    limit: int | None = (kwargs.get("pipeline_kwargs") or {}).get("max_new_tokens", own)
+    return limit
+
+
+def _target(model: Model, settings: Settings, client: tuning.Client) -> Target:
+    """A Bedrock model may have been given its client, and then only that knows the address."""
+    meta = getattr(getattr(model, "client", None), "meta", None)
+    return tuning.target_of(settings, client, getattr(meta, "endpoint_url", None))
 
 
 def _client(model: Model, settings: Settings) -> tuning.Client:

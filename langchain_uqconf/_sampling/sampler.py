@@ -26,16 +26,10 @@ from uqconf import Reply, Request
 from uqconf.adapters.replies import with_metadata
 from uqconf.drawing.calls import is_abandoned
 from uqconf.llms.base import LLM
+from uqconf.llms.rejections import Attempt
+from uqconf.llms.stops import stop_of_error
 
 SAMPLE_TAG = "uqconf:sample"
-
-# Clients that parse a structured reply raise these when it does not fit the schema.
-_UNUSABLE = {
-    "ValidationError",
-    "LengthFinishReasonError",
-    "ContentFilterFinishReasonError",
-    "OpenAIRefusalError",
-}
 
 _pipeline_locks: WeakKeyDictionary[Any, threading.Lock] = WeakKeyDictionary()
 
@@ -80,35 +74,43 @@ class Sampler(LLM):
     def draw_many(self, requests: Sequence[Request]) -> list[Reply]:
         if (wait := self._not_before - time.monotonic()) > 0:
             time.sleep(wait)
-        prepared, input, config = self._prepare(requests)
-        generate: Any = prepared.model.generate
+        attempt = Attempt()
         try:
-            with self._turn(), set_config_context(config) as context:
-                if is_abandoned():
-                    return [Reply(error="cancelled")] * len(requests)
-                result = context.run(generate, [input], **{**config, **prepared.kwargs})
+            while True:
+                with attempt:
+                    prepared, input, config = self._prepare(requests, attempt)
+                    generate: Any = prepared.model.generate
+                    with self._turn(), set_config_context(config) as context:
+                        if is_abandoned():
+                            return [Reply(error="cancelled")] * len(requests)
+                        result = context.run(generate, [input], **{**config, **prepared.kwargs})
+                    replies = self._replies(result, input, prepared)[: len(requests)]
+                    return attempt.settle(requests[0], replies)
         except Exception as error:
             return self._after(error, requests) or self.draw_many(requests[:1])
-        return self._replies(result, input, prepared)[: len(requests)]
 
     async def adraw_many(self, requests: Sequence[Request]) -> list[Reply]:
         if (wait := self._not_before - time.monotonic()) > 0:
             await asyncio.sleep(wait)
-        prepared, input, config = self._prepare(requests)
-        generate: Any = prepared.model.agenerate
+        attempt = Attempt()
         try:
-            with set_config_context(config) as context:
-                call = generate([input], **config, **prepared.kwargs)
-                result = await asyncio.create_task(call, context=context)
+            while True:
+                with attempt:
+                    prepared, input, config = self._prepare(requests, attempt)
+                    generate: Any = prepared.model.agenerate
+                    with set_config_context(config) as context:
+                        call = generate([input], **config, **prepared.kwargs)
+                        result = await asyncio.create_task(call, context=context)
+                    replies = self._replies(result, input, prepared)[: len(requests)]
+                    return attempt.settle(requests[0], replies)
         except Exception as error:
             return self._after(error, requests) or await self.adraw_many(requests[:1])
-        return self._replies(result, input, prepared)[: len(requests)]
 
     def _prepare(
-        self, requests: Sequence[Request]
+        self, requests: Sequence[Request], attempt: Attempt
     ) -> tuple[providers.Prepared, ModelInput, RunnableConfig]:
-        request = requests[0]
-        prepared = providers.prepare(self._model, self._call.kwargs, request, len(requests))
+        request, kwargs = requests[0], self._call.kwargs
+        prepared = providers.prepare(self._model, kwargs, request, len(requests), attempt)
         input: ModelInput = request.prompt.text
         if request.role == "sample":
             prepared.kwargs["stop"] = self._call.stop
@@ -133,21 +135,25 @@ class Sampler(LLM):
 
     def _after(self, error: Exception, requests: Sequence[Request]) -> list[Reply]:
         """The replies that an error amounts to: none if it is worth asking again without `n`."""
-        unusable = bool(_UNUSABLE & internals.class_names(error))
+        # A client that parses a structured reply raises when it does not fit the schema.
+        stop = stop_of_error(error)
+        unusable = stop is not None or "ValidationError" in internals.class_names(error)
         if len(requests) > 1 and (unusable or getattr(error, "status_code", None) in (400, 422)):
             return []
         if not unusable:
             raise error
         # The model did reply, and not with the answer. Leaving that out would raise the score.
-        return [Reply(note="the reply did not fit the schema")]
+        return [Reply(note="the reply did not fit the schema", stop=stop)]
 
     def _replies(
         self, result: LLMResult, input: ModelInput, prepared: providers.Prepared
     ) -> list[Reply]:
-        replies = [self._call.reply(generation, input) for generation in result.generations[0]]
+        call = replace(self._call, model=prepared.model, kwargs=prepared.kwargs)
+        replies = [call.reply(generation, input) for generation in result.generations[0]]
         if isinstance(input, str) and replies and not replies[0].input_tokens:
             # A text-completion model counts the call as a whole.
-            replies[0] = with_metadata(replies[0], result.llm_output)
+            counted = with_metadata(replies[0], result.llm_output)
+            replies[0] = replace(counted, stop=replies[0].stop or counted.stop)
         return [replace(r, temperature=prepared.temperature, note=prepared.note) for r in replies]
 
 

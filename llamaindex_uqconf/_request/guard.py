@@ -11,7 +11,6 @@ from typing import Any
 
 from llama_index.core.base.response.schema import StreamingResponse
 from llama_index.core.llms import LLM, ChatMessage
-from llama_index.core.llms.structured_llm import StructuredLLM
 from llama_index.core.response_synthesizers import BaseSynthesizer
 from llama_index_instrumentation import get_dispatcher
 
@@ -19,7 +18,6 @@ from llamaindex_uqconf import _internals as internals
 from llamaindex_uqconf._output import responses
 from llamaindex_uqconf._output.record import find
 from llamaindex_uqconf._request.inputs import prompt_of
-from llamaindex_uqconf._sampling import tuning
 from llamaindex_uqconf._sampling.answering import Answering
 from llamaindex_uqconf._sampling.meter import Meter
 from llamaindex_uqconf._sampling.sampler import Sampler
@@ -93,12 +91,8 @@ class Assessment(Flow[Answering]):
         return internals.with_llms(synthesizer, self.answer_llm)
 
     def answer_llm(self, llm: LLM) -> LLM:
-        """The model for the answer: the user's own, or a copy if log-probabilities are needed."""
-        wanted = self.options.estimator.needs_logprobs
-        if not wanted or isinstance(llm, StructuredLLM) or not tuning.gives_logprobs(llm):
-            return llm
-        internals.open_client(llm, self.asynchronous)
-        return self._meter.listen_to(tuning.with_logprobs(llm))
+        """The model for the answer: the user's own, behind a stand-in that hears how it stops."""
+        return self._meter.hear(llm, self.options.estimator.needs_logprobs)
 
     @dispatcher.span
     def score(self, answer: Any) -> Record:

@@ -5,19 +5,20 @@ from __future__ import annotations
 from dataclasses import replace
 
 from llama_index.core import PromptTemplate
-from llama_index.core.llms import LLM
+from llama_index.core.llms import LLM, ChatMessage
 from llama_index.core.llms.structured_llm import StructuredLLM
 
 from llamaindex_uqconf import _internals as internals
 from llamaindex_uqconf._sampling import tuning
 from llamaindex_uqconf._sampling.answering import Answering
 from llamaindex_uqconf._sampling.meter import Meter
-from uqconf import NoLogprobsError, Reply, Request
+from uqconf import NoLogprobsError, Prompt, Reply, Request
+from uqconf.adapters.effects import refuse_side_effects
 from uqconf.adapters.providers import OTHER, provider_of
-from uqconf.adapters.settings import Settings
-from uqconf.adapters.tuning import refuse_side_effects
 from uqconf.adapters.waiting import blocking, either
 from uqconf.llms import base
+from uqconf.llms.rejections import Attempt
+from uqconf.llms.stops import stop_of_error
 
 _AS_IS = PromptTemplate("{text}")
 
@@ -34,7 +35,7 @@ class Sampler(base.LLM):
         self._llms = answering.llms if llm is None else (llm,)
         self.name = tuning.model_name(self._llms[-1])
         for model in self._llms:
-            refuse_side_effects(Settings(tuning.unwrapped(model), {}))
+            refuse_side_effects(tuning.settings_of(tuning.unwrapped(model)))
 
     @property
     def asynchronous(self) -> bool:
@@ -47,42 +48,62 @@ class Sampler(base.LLM):
         return await self._draw(request, asynchronous=True)
 
     async def _draw(self, request: Request, asynchronous: bool) -> Reply:
-        draw, prompt = _Draw(request, self._override, asynchronous), request.prompt
-        last = tuning.unwrapped(self._llms[-1])
+        attempt = Attempt()
+        while True:
+            with attempt:
+                reply = await self._try(_Draw(request, self._override, asynchronous, attempt))
+                (reply,) = attempt.settle(request, [reply])
+                if request.logprobs and reply.logprobs is None:
+                    raise NoLogprobsError("The server sent no log-probabilities.")
+                return reply
+
+    async def _try(self, draw: _Draw) -> Reply:
+        prompt, last = draw.request.prompt, tuning.unwrapped(self._llms[-1])
         try:
-            if request.role in ("check", "rewrite"):
-                bare = draw.swap(last)
-                reply = Reply(await either(asynchronous, bare, "predict", _AS_IS, text=prompt.text))
+            if draw.request.role in ("check", "rewrite"):
+                reply = await _asked(draw.swap(last), prompt, draw.asynchronous)
             else:
                 reply = await self._answering.repeat(prompt.question, prompt.context, draw)
-        except (ValueError, TypeError) as error:
+        except Exception as error:
+            if stop := stop_of_error(error):
+                return Reply(stop=stop)
             reply = draw.unreadable(error)
         # A model of the user's own may have no callbacks, and then its structured calls are silent.
         silent = reply.value is not None and provider_of(last) is OTHER
         return draw.finish(reply, trusted=silent and self._answering.built_in)
 
 
-class _Draw:
-    """The models of one reply, and what was heard from them."""
+async def _asked(llm: LLM, prompt: Prompt, asynchronous: bool) -> Reply:
+    """Send a free-standing prompt. `predict` formats one for a model that has no chat."""
+    if len(prompt.messages) == 1 or not llm.metadata.is_chat_model:
+        return Reply(await either(asynchronous, llm, "predict", _AS_IS, text=prompt.text))
+    messages = [ChatMessage(text, role=role) for role, text in prompt.messages]
+    return Reply((await either(asynchronous, llm, "chat", messages)).message.content or "")
 
-    def __init__(self, request: Request, override: LLM | None, asynchronous: bool) -> None:
-        self._request, self._override, self.asynchronous = request, override, asynchronous
-        self._meter = Meter(request.timeout)
+
+class _Draw:
+    """The models of one try at a reply, and what was heard from them."""
+
+    def __init__(
+        self, request: Request, override: LLM | None, asynchronous: bool, attempt: Attempt
+    ) -> None:
+        self.request, self._override, self.asynchronous = request, override, asynchronous
+        self._meter, self._attempt = Meter(request.timeout), attempt
         self._settings: tuple[float | None, str | None] = (None, None)
 
     def swap(self, llm: LLM) -> LLM:
         if isinstance(llm, StructuredLLM):
             return llm.model_copy(update={"llm": self.swap(llm.llm)})
-        if self._override is not None:
-            llm = tuning.unwrapped(self._override)
+        llm = tuning.unwrapped(llm if self._override is None else self._override)
         internals.open_client(llm, self.asynchronous)
-        tuned = tuning.tuned(llm, self._request)
+        tuned = tuning.tuned(llm, self.request, self._attempt)
         self._settings = tuned.temperature, tuned.note
         return self._meter.listen_to(tuned.llm)
 
     def unreadable(self, error: Exception) -> Reply:
         """A reply that came but does not parse disagrees. Leaving it out would raise the score."""
-        if not self._meter.replied or isinstance(error, NoLogprobsError):
+        unparsed = isinstance(error, ValueError | TypeError) and self._meter.replied
+        if not unparsed or isinstance(error, NoLogprobsError):
             raise error
         return Reply("")
 
@@ -92,8 +113,5 @@ class _Draw:
             raise self._meter.error
         if not trusted and not self._meter.heard:
             raise ModelOutOfReach
-        reply = self._meter.measured(reply)
-        if self._request.logprobs and reply.logprobs is None:
-            raise NoLogprobsError("The server sent no log-probabilities.")
         temperature, note = self._settings
-        return replace(reply, temperature=temperature, note=note)
+        return replace(self._meter.measured(reply), temperature=temperature, note=note)

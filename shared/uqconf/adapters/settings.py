@@ -6,7 +6,9 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from uqconf.adapters.providers import BAGS, NARROW_TOP_P, SEEDS
+from uqconf.adapters.providers import BAGS, LENGTHS
+from uqconf.llms.names import pins as pins
+from uqconf.llms.names import spellings
 
 
 class Settings:
@@ -25,21 +27,26 @@ class Settings:
 
     def get(self, name: str) -> Any:
         """The value in force, or None."""
-        for bag in self._bags():
-            if bag.get(name) is not None:
-                return bag[name]
+        return next(self.values(name), None)
+
+    def values(self, name: str) -> Iterator[Any]:
+        """Every value that is given for a setting, from the one in force down."""
+        found = [bag[key] for bag, key in self._places(name)]
         if name in self.declared:
-            return self.fields.get(name, getattr(self._model, name))
-        return None
+            found.append(self.fields.get(name, getattr(self._model, name)))
+        return (value for value in found if value is not None)
+
+    def token_limit(self) -> int | None:
+        """The most tokens in a reply, if that is set."""
+        return next((n for n in map(self.get, LENGTHS) if isinstance(n, int)), None)
 
     def set(self, name: str, value: Any) -> bool:
         """Set a value everywhere that it shows. False if the model has no such setting."""
         found = name in self.declared
         if found:
             self.fields[name] = value
-        for bag in self._bags():
-            if name in bag:
-                bag[name], found = value, True
+        for bag, key in self._places(name):
+            bag[key], found = value, True
         return found
 
     def add(self, name: str, value: Any) -> bool:
@@ -55,8 +62,13 @@ class Settings:
                 default = self.declared[name].default
                 plain = isinstance(default, int | float) and not pins(name, default)
                 self.fields[name] = default if plain else None
-            for bag in self._bags():
-                bag.pop(name, None)
+            for bag, key in self._places(name):
+                del bag[key]
+
+    def omit(self, name: str) -> None:
+        """Leave a setting to the provider, whatever the client's default is."""
+        self.clear(name)
+        self.set(name, None)
 
     def highest(self, name: str) -> float:
         """The limit that the client declares. A copy is not validated against it."""
@@ -67,17 +79,9 @@ class Settings:
         """A shallow copy: it shares the client and the rate limiter."""
         return self._model.model_copy(update=self.fields)
 
-    def _bags(self) -> Iterator[dict[str, Any]]:
-        yield from _nested(self.kwargs)
-        yield self.kwargs
-        yield from _nested(self.fields)
-
-
-def pins(name: str, value: Any) -> bool:
-    """Whether a setting would make every sample the same."""
-    if name == "top_p":
-        return isinstance(value, int | float) and value < NARROW_TOP_P
-    return name in SEEDS or (name == "top_k" and value == 1)
+    def _places(self, name: str) -> list[tuple[dict[str, Any], str]]:
+        bags = (*_nested(self.kwargs), self.kwargs, *_nested(self.fields))
+        return [(bag, key) for bag in bags for key in spellings(name) if key in bag]
 
 
 def _nested(settings: Mapping[str, Any]) -> Iterator[dict[str, Any]]:

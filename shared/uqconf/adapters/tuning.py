@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import re
+import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from uqconf.adapters import providers
-from uqconf.adapters.flow import Unscorable
+from uqconf.adapters.effects import refuse_side_effects as refuse_side_effects
 from uqconf.adapters.providers import Provider
-from uqconf.adapters.settings import Settings, pins
+from uqconf.adapters.settings import Settings
 from uqconf.evidence import Request
+from uqconf.llms.names import PINNING, pins
+from uqconf.llms.rejections import LOCAL_ROOM, Attempt, Target
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,11 @@ class Client:
     hint: bool = False
     defaults: Any = None
 
+    @property
+    def rules(self) -> list[Provider]:
+        """The provider, and the model's maker if that is another: Claude on Bedrock has both."""
+        return [self.provider, *providers.makers_of(self.model_name)]
+
 
 class Sampling(NamedTuple):
     """The temperature that a call will ask for, and what could not be set."""
@@ -42,38 +50,52 @@ class Sampling(NamedTuple):
     note: str | None = None
 
 
-def tune(settings: Settings, client: Client, request: Request) -> Sampling:
-    if request.role != "sample":
+def target_of(settings: Settings, client: Client, endpoint: object = None) -> Target:
+    """The model and its endpoint, under which what it rejects is remembered."""
+    places = map(str, [endpoint, *map(settings.get, providers.PLACES)])
+    return Target(client.model_name, (client.provider, client.responses_api, *places))
+
+
+def tune(
+    settings: Settings, client: Client, request: Request, attempt: Attempt | None = None
+) -> Sampling:
+    """Edit the settings for this request, without any that `attempt` knows to be rejected."""
+    attempt = attempt or Attempt()
+    if request.role in ("check", "rewrite"):
         settings.clear(*providers.SHAPING)
-    settings.clear(*(n for n in (*providers.SEEDS, "top_k", "top_p") if pins(n, settings.get(n))))
+        if isinstance(settings.get("text"), Mapping):
+            settings.clear("text")  # The Responses API's name for an output format.
+    _unpin(settings, client, attempt)
     if client.provider is providers.TRANSFORMERS:
         return _tune_local(settings, client, request)
-    if has_fixed_sampling(settings, client):
-        # It gets no limit on tokens either, which it would spend on reasoning.
+    fixed = has_fixed_sampling(settings, client)
+    # Such a model reasons, and would spend a small limit on that.
+    if (limit := attempt.token_limit(request, settings.token_limit(), fixed)) is not None:
+        least = providers.RESPONSES_LEAST_TOKENS if client.responses_api else 0
+        names = [name for name in providers.LENGTHS if settings.get(name) is not None]
+        for name in names or providers.LENGTHS:
+            put = settings.add if name == client.provider.length else settings.set
+            put(name, max(limit, least))
+    if fixed:
         sent = client.insists and settings.set("temperature", 1.0)
         return Sampling(1.0 if sent else None, "this model has a fixed temperature")
-    if request.max_tokens is not None:
-        least = providers.RESPONSES_LEAST_TOKENS if client.responses_api else 0
-        for name in providers.LENGTHS:
-            put = settings.add if name == client.provider.length else settings.set
-            put(name, max(request.max_tokens, least))
-    return _heat(settings, client, request)
+    return _heat(settings, client, request, attempt)
 
 
 def has_fixed_sampling(settings: Settings, client: Client) -> bool:
-    provider = client.provider
-    thinking: Any = next(filter(None, map(settings.get, providers.THINKING)), {})
-    thinks = provider is providers.ANTHROPIC and thinking.get("type", "disabled") != "disabled"
-    if client.fixed or thinks:
+    thinking = next(filter(None, map(settings.get, providers.THINKING)), None)
+    thinks = isinstance(thinking, Mapping) and thinking.get("type", "disabled") != "disabled"
+    if client.fixed or (thinks and providers.ANTHROPIC in client.rules):
         return True
     if settings.get("temperature") not in (None, 1):
         # The answer was drawn at a temperature of the user's choosing, so the model takes one.
         return False
-    pattern = provider.fixed_sampling
-    if pattern is None or not re.match(pattern, (client.model_name or "").lower()):
+    patterns = filter(None, (rule.fixed_sampling for rule in client.rules))
+    if not any(re.search(pattern, (client.model_name or "").lower()) for pattern in patterns):
         return client.hint
-    effort = settings.get("reasoning_effort") or (settings.get("reasoning") or {}).get("effort")
-    return bool(effort != "none")
+    reasoning = settings.get("reasoning")
+    effort = reasoning.get("effort") if isinstance(reasoning, Mapping) else None
+    return (settings.get("reasoning_effort") or effort) != "none"
 
 
 def timeout_for(settings: Settings, client: Client, request: Request) -> float | None:
@@ -85,49 +107,60 @@ def timeout_for(settings: Settings, client: Client, request: Request) -> float |
     return max(least, min([request.timeout, *own]))
 
 
-def refuse_side_effects(settings: Settings) -> None:
-    """Raise Unscorable if the provider itself would act again, or store, for each sample."""
-    tools = (tool for name in providers.TOOLS for tool in settings.get(name) or ())
-    kinds = {str(tool.get("type")) for tool in tools if isinstance(tool, Mapping)}
-    if settings.get("conversation"):
-        effect = "would add every sample to a conversation stored by the provider"
-    elif settings.get("mcp_servers") or any(kind.startswith("mcp") for kind in kinds):
-        effect = "has MCP tools, which the provider would run again for every sample"
-    else:
-        return
-    raise Unscorable(f"The answering call {effect}.")
+def _unpin(settings: Settings, client: Client, attempt: Attempt) -> None:
+    """Undo what would make every sample the same."""
+    for name in PINNING:
+        if any(pins(name, value) for value in settings.values(name)):
+            if name in providers.SEEDS and not attempt.sends("seed", "cleared"):
+                settings.set(name, secrets.randbits(31))
+            else:
+                settings.clear(name)
+    if client.provider is providers.LITELLM:
+        # Its cache is global, and on for every call that does not say otherwise.
+        (settings.kwargs if settings.extras is None else settings.extras)["caching"] = False
 
 
-def _heat(settings: Settings, client: Client, request: Request) -> Sampling:
-    provider, greedy = client.provider, request.decoding == "greedy"
-    put = settings.set if provider is providers.OTHER else settings.add
+def _heat(settings: Settings, client: Client, request: Request, attempt: Attempt) -> Sampling:
+    greedy, own = request.decoding == "greedy", settings.get("temperature")
+    put = settings.add if client.provider.takes_more else settings.set
     temperature, top_p = 0.0 if greedy else request.temperature, request.top_p
-    if temperature is None and settings.get("temperature") == 0:
+    if temperature is None and own == 0:
         temperature = 1.0  # The model's own would make every answer look certain.
     if temperature is not None:
-        temperature = min(temperature, provider.hottest, settings.highest("temperature"))
+        hottest = (rule.hottest for rule in client.rules)
+        temperature = min(temperature, settings.highest("temperature"), *hottest)
     settings.set("do_sample", not greedy)
-    if not provider.top_p_beside_temperature and (temperature is not None or client.insists):
-        if top_p and temperature == 1 and not client.insists:
-            temperature = None
-            settings.clear("temperature")
-        else:
+    together = all(rule.top_p_beside_temperature for rule in client.rules)
+    if not together and top_p and temperature == 1 and not client.insists:
+        temperature = None
+        settings.omit("temperature")
+    heated = temperature is not None or client.insists
+    # Also the model's own top_p, which a provider may take only without our temperature.
+    if top_p is not None or (heated and settings.get("top_p") is not None):
+        if (heated and not together) or not attempt.sends("top_p"):
             top_p = None
             settings.clear("top_p")
     nucleus = top_p is not None and put("top_p", top_p)
-    if temperature is not None and not put("temperature", temperature):
-        return Sampling(None, "this model has no temperature to set")
     note = None if nucleus or request.top_p is None else "top_p was not set"
-    return Sampling(settings.get("temperature") if client.insists else temperature, note)
+    if temperature is None:
+        return Sampling(own if client.insists else None, note)
+    if (temperature := attempt.temperature(temperature, own)) is None:
+        settings.omit("temperature")
+    elif not put("temperature", temperature):
+        return Sampling(None, "this model has no temperature to set")
+    return Sampling(temperature, note)
 
 
 def _tune_local(settings: Settings, client: Client, request: Request) -> Sampling:
     """Transformers reads only its extras, and else the model's generation config."""
     options = settings.extras
     assert options is not None
-    if request.max_tokens is not None:
+    limit = request.max_tokens
+    if limit is None and request.role == "check":
+        limit = max(LOCAL_ROOM, settings.token_limit() or 0)
+    if limit is not None:
         holder = settings.fields if "max_new_tokens" in settings.declared else options
-        holder["max_new_tokens"] = request.max_tokens
+        holder["max_new_tokens"] = limit
     options.update(do_sample=request.decoding != "greedy", num_beams=1)
     names = ("temperature", "top_k", "top_p")
     if not options["do_sample"]:

@@ -28,6 +28,7 @@ class Row:
     logprobs: list[float] = field(default_factory=list)
     alternatives: list[tuple[int, float]] = field(default_factory=list)
     done: bool = False
+    cut: bool = False
 
     def reply(self, tokenizer: Any) -> Reply:
         wanted = self.request.logprobs and bool(self.logprobs)
@@ -40,6 +41,7 @@ class Row:
             input_tokens=len(self.prompt),
             output_tokens=len(self.tokens),
             temperature=self.request.temperature if self.request.decoding == "sample" else None,
+            stop="length" if self.cut else None,
         )
 
 
@@ -53,6 +55,9 @@ def beam_search(model: Any, row: Row, beams: int) -> None:
         max_new_tokens=row.request.max_tokens,
     )
     row.tokens = output[0, 1 if model.config.is_encoder_decoder else len(row.prompt) :].tolist()
+    row.cut = len(row.tokens) >= (row.request.max_tokens or 0) and row.tokens[-1] not in _ends(
+        model
+    )
 
 
 def sample(model: Any, rows: Sequence[Row], generator: Any) -> None:
@@ -60,8 +65,7 @@ def sample(model: Any, rows: Sequence[Row], generator: Any) -> None:
     prompts = list(dict.fromkeys(row.prompt for row in rows))
     state = (_Seq2Seq if model.config.is_encoder_decoder else _Causal)(model, prompts)
     logits = state.keep([prompts.index(row.prompt) for row in rows])
-    ends = model.generation_config.eos_token_id
-    ends = set(ends) if isinstance(ends, list) else {ends}
+    ends = _ends(model)
     # Translation models forbid their padding token, which they would otherwise write.
     banned = [ids[0] for ids in model.generation_config.bad_words_ids or () if len(ids) == 1]
     while True:
@@ -79,6 +83,11 @@ def sample(model: Any, rows: Sequence[Row], generator: Any) -> None:
         logits = state.step(torch.tensor(tokens, device=model.device)[:, None])
 
 
+def _ends(model: Any) -> set[int]:
+    ends = model.generation_config.eos_token_id
+    return set(ends) if isinstance(ends, list) else {ends}
+
+
 def _extend(row: Row, logits: Any, ends: set[int], generator: Any) -> int:
     request = row.request
     if request.decoding == "greedy":
@@ -93,7 +102,8 @@ def _extend(row: Row, logits: Any, ends: set[int], generator: Any) -> int:
             top = logprobs.topk(_ALTERNATIVES)
             row.alternatives = list(zip(top.indices.tolist(), top.values.tolist(), strict=True))
     row.tokens.append(token)
-    row.done = token in ends or len(row.tokens) == request.max_tokens
+    row.cut = token not in ends and len(row.tokens) == request.max_tokens
+    row.done = token in ends or row.cut
     return token
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from uqconf.errors import TextTooLongError, require
 from uqconf.evidence import Reply, Request
 from uqconf.llms.base import LLM
+from uqconf.llms.rejections import LOCAL_ROOM
 from uqconf.pretrained import load_once
 from uqconf.prompt import Prompt
 
@@ -79,9 +80,7 @@ class TransformersLLM(LLM):
                 self._generator = torch.Generator(self._device).manual_seed(self._seed)
             encoded = {p: self._encode(loaded, p) for p in {r.prompt for r in requests}}
             rows = [
-                decoding.Row(
-                    encoded[r.prompt], replace(r, max_tokens=r.max_tokens or self._max_tokens)
-                )
+                decoding.Row(encoded[r.prompt], replace(r, max_tokens=self._limit(r)))
                 for r in requests
             ]
             sampled = [row for row in rows if row.request.decoding != "beam"]
@@ -93,6 +92,10 @@ class TransformersLLM(LLM):
                 if row.request.decoding == "beam":
                     decoding.beam_search(loaded.model, row, self._beams)
             return [row.reply(loaded.tokenizer) for row in rows]
+
+    def _limit(self, request: Request) -> int:
+        least = LOCAL_ROOM if request.role == "check" else 0
+        return request.max_tokens or max(self._max_tokens, least)
 
     def _encode(self, loaded: LoadedModel, prompt: Prompt) -> tuple[int, ...]:
         tokenizer, text = loaded.tokenizer, prompt.text
