@@ -21,6 +21,7 @@ from langchain_uqconf._request import structure
 from langchain_uqconf._request.options import GuardOptions, Options
 from langchain_uqconf.runnable import ConfidenceRunnable
 from uqconf import Estimator
+from uqconf.adapters.policy import as_tags
 
 _OWN_FIELDS = ("name", "callbacks", "tags", "metadata")
 
@@ -51,6 +52,10 @@ class ChatWithConfidence(BaseChatModel):
     ) -> None:
         given: dict[str, Any] = dict(options)
         fields = {name: given.pop(name) for name in _OWN_FIELDS if name in given}
+        if callable(fields.get("tags")):
+            given["tags"] = fields.pop("tags")
+        elif "tags" in fields:
+            fields["tags"] = list(as_tags(fields["tags"]))  # The log takes them from the run.
         base = structure.chat_model_under(model)
         if base is None:
             raise TypeError(

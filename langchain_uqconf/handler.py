@@ -15,10 +15,11 @@ from langchain_core.runnables.config import ensure_config
 
 from langchain_uqconf import _internals as internals
 from langchain_uqconf._output.outputs import Outputs, answer_in
-from langchain_uqconf._request.assessment import Assessment
 from langchain_uqconf._request.capture import Capture
+from langchain_uqconf._request.observer import Observer
 from langchain_uqconf._request.options import Options, ScoringOptions
 from uqconf import Confidence, Estimator
+from uqconf.adapters.background import in_background
 from uqconf.adapters.waiting import blocking
 from uqconf.drawing.calls import is_drawing
 
@@ -40,9 +41,9 @@ class _Request:
 class ConfidenceCallbackHandler(BaseCallbackHandler):
     """Scores every chain, model or graph that it is passed to, and never withholds an answer.
 
-    `on_confidence(confidence)` is called once for each request, before the request returns.
-    With a threshold, `confidence.abstained` tells what a guard would have done. One handler
-    serves any number of requests at a time.
+    `on_confidence(confidence)` is called once for each request, before the request returns
+    unless `background=True`. With a threshold, `confidence.abstained` tells what a guard would
+    have done. One handler serves any number of requests at a time.
     """
 
     run_inline = True
@@ -64,7 +65,7 @@ class ConfidenceCallbackHandler(BaseCallbackHandler):
 
     @property
     def ignore_chain(self) -> bool:
-        return _busy.get() or is_drawing()
+        return _busy.get() or is_drawing() or in_background.get()
 
     ignore_llm = ignore_chat_model = ignore_retriever = ignore_agent = ignore_chain
 
@@ -157,7 +158,7 @@ class ConfidenceCallbackHandler(BaseCallbackHandler):
         seen = (run.get("inputs") or request.input, request.callbacks, request.capture)
         token = _busy.set(True)
         try:
-            assessment = await Assessment(self._options, *seen, asynchronous=asynchronous).begin()
+            assessment = await Observer(self._options, *seen, asynchronous=asynchronous).begin()
             await assessment.conclude(answer_in(output, self._outputs.likely_key(output)))
         finally:
             _busy.reset(token)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Collection
+from functools import partial
 from typing import Annotated, Any, NotRequired, Unpack
 
 from langchain.agents.middleware.types import (
@@ -23,8 +24,9 @@ from langchain_uqconf._output.outputs import message_saying
 from langchain_uqconf._request import structure
 from langchain_uqconf._request.guard import Guard
 from langchain_uqconf._request.options import GuardOptions, Options
-from uqconf import Confidence, Estimator, LowConfidenceError
+from uqconf import Confidence, Estimator, LowConfidenceError, Reply
 from uqconf.adapters import policy
+from uqconf.adapters.flow import Irreplaceable
 from uqconf.adapters.record import KEY
 from uqconf.adapters.waiting import blocking
 
@@ -80,15 +82,22 @@ class ConfidenceMiddleware(AgentMiddleware[Any, Any, Any]):
         steps = _steps(request) if internals.calls_the_model(handler) else {}
         arguments = (self._options, request.state, ensure_config())
         with await Guard(*arguments, asynchronous=asynchronous, steps=steps).begin() as guard:
+
+            async def respond() -> Any:
+                return await handler(request) if asynchronous else handler(request)
+
             guard.enter_chain()
             try:
-                response = await handler(request) if asynchronous else handler(request)
+                response = await guard.run(respond())
             finally:
                 guard.leave_chain()
             message = self._answer(response)
             if message is None:
                 return _unscored(response)
-            confidence = await guard.conclude(message)
+            confidence = await guard.conclude(message, partial(_adopt, guard, handler, response))
+            if confidence.recovered:
+                message = guard.replacement
+                response = ModelResponse([message])
             reword = _rewording(response, message, confidence)
             served = await guard.serve(message, confidence, reword)
             result = _served(response, message, served, confidence)
@@ -118,6 +127,14 @@ def _steps(request: ModelRequest[Any]) -> structure.Steps:
         model = request.model.bind_tools(request.tools, tool_choice=request.tool_choice, **settings)
     messages = [*filter(None, [request.system_message]), *request.messages]
     return structure.steps_of(model, {} if request.tools else settings, messages)
+
+
+async def _adopt(guard: Guard, handler: object, response: ModelResponse[Any], sample: Reply) -> Any:
+    if not internals.calls_the_model(handler):
+        raise Irreplaceable("other middleware acts on the reply. List this one last")
+    if response.structured_response is not None:
+        raise Irreplaceable("the agent has read a structured response from the first answer")
+    return await guard.parsed(sample, _last_reply(response))
 
 
 def _last_reply(response: ModelResponse[Any]) -> AIMessage | None:

@@ -17,13 +17,13 @@ from langchain_core.runnables.utils import get_unique_config_specs
 from langchain_uqconf import _internals as internals
 from langchain_uqconf._output.carriers import get_confidence
 from langchain_uqconf._output.chunks import Chunks, whole_chunk
-from langchain_uqconf._output.outputs import Outputs, answer_in, message_saying, text_of
-from langchain_uqconf._request import structure
+from langchain_uqconf._output.outputs import Outputs, answer_in, less_draft, message_saying, text_of
+from langchain_uqconf._request import recovery, structure
 from langchain_uqconf._request.guard import Guard
 from langchain_uqconf._request.inputs import messages_in
 from langchain_uqconf._request.options import THRESHOLD_KEY, GuardOptions, Options
 from langchain_uqconf._sampling.model_call import ModelCall
-from uqconf import Confidence, Estimator
+from uqconf import Confidence, Estimator, Reply
 from uqconf.adapters.record import KEY
 from uqconf.adapters.waiting import blocking, either
 
@@ -184,13 +184,28 @@ class ConfidenceRunnable(Runnable[Any, Any]):
 
     async def _whole(self, guard: Guard, kwargs: dict[str, Any]) -> Any:
         arguments = (guard.input, guard.enter_chain())
-        output = await either(guard.asynchronous, self.bound, "invoke", *arguments, **kwargs)
+        output = await guard.run(
+            either(guard.asynchronous, self.bound, "invoke", *arguments, **kwargs)
+        )
         key = self._leave(guard, output)
-        confidence = await guard.conclude(answer_in(output, key))
-        reword = partial(self._outputs.reworded, output, key, confidence=confidence)
+        confidence = await guard.conclude(
+            answer_in(output, key), partial(self._adopt, guard, output, key)
+        )
+        if confidence.recovered:
+            output = guard.replacement
+
+        def reword(text: str) -> Any:
+            rest = less_draft(output, key, guard.capture.calls)
+            return self._outputs.reworded(rest, key, text, confidence)
+
         served = await guard.serve(output, confidence, reword)
         await guard.announce(self._text(served, key), confidence)
         return self._with_confidence(served, output, confidence)
+
+    async def _adopt(self, guard: Guard, output: Any, key: str | None, sample: Reply) -> Any:
+        parsers = recovery.parsers_after(self.bound, key)
+        answer = await guard.parsed(sample, answer_in(output, key), parsers)
+        return answer if key is None else {**output, key: answer}
 
     async def _last_chunk(self, guard: Guard, chunks: Chunks, kwargs: dict[str, Any]) -> Any:
         """What ends a stream: the confidence, and with it all that had to be held back."""

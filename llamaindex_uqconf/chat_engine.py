@@ -41,6 +41,8 @@ class _Memory:
         return self._read(await self._memory.aget(*args, **kwargs))
 
     def _read(self, turns: list[ChatMessage]) -> list[ChatMessage]:
+        if self._assessment.options.policy.background:
+            turns = [turn.model_copy(deep=True) for turn in turns]  # The samples outlive this turn.
         self._assessment.history = list(turns)
         return turns
 
@@ -99,7 +101,9 @@ class ConfidenceChatEngine(Wrapper, BaseChatEngine):
         heard = _HeldMemory(memory, assessment) if holds else _Memory(memory, assessment)
         engine = internals.with_memory(self._tapped(assessment, whole=holds), heard)
         asked = "chat" if holds else method
-        response = await either(asynchronous, engine, asked, message, history, **options)
+        response = await assessment.run(
+            either(asynchronous, engine, asked, message, history, **options)
+        )
         self._read_question(assessment, response)
         if holds and method == "stream_chat":
             response = responses.as_chat_stream(response)

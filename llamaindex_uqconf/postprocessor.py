@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import replace
+from functools import partial
 from typing import Any, NoReturn, Unpack
 
 from llama_index.core.llms import LLM
@@ -14,16 +15,16 @@ from pydantic import Field, PrivateAttr
 
 from llamaindex_uqconf import _internals as internals
 from llamaindex_uqconf._output import responses
-from llamaindex_uqconf._output.record import check_free, marked
+from llamaindex_uqconf._output.record import check_free, copies, marked
 from llamaindex_uqconf._request.guard import Assessment, Guard
 from llamaindex_uqconf._request.support import Scores, check_synthesizer
 from llamaindex_uqconf._sampling.answering import Synthesis, shown_texts
-from uqconf import Estimator, UqconfWarning
+from uqconf import Confidence, Estimator, UqconfWarning
 from uqconf.adapters.options import GuardOptions
-from uqconf.adapters.policy import ABSTENTION
+from uqconf.adapters.policy import ABSTENTION, failed
 from uqconf.adapters.record import KEY, Record
 from uqconf.adapters.waiting import blocking, either
-from uqconf.drawing.calls import is_drawing
+from uqconf.drawing.calls import describe, is_drawing
 
 
 class ScoredNodes(list[NodeWithScore]):
@@ -108,14 +109,14 @@ class ConfidencePostprocessor(BaseNodePostprocessor, Scores):
         key, policy = self._guard.key, self._guard.policy
         for node in nodes:
             check_free(node.node.metadata, key, "A retrieved node")
+        if policy.background and self._paired:
+            return nodes  # The synthesizer answers, and has that scored.
         assessment = await Assessment(self._guard, query.query_str, asynchronous).begin()
         assessment.answering = Synthesis(self._synthesizer, query, nodes)
-        draft = None
-        if assessment.scores:
-            writer = internals.for_sampling(self._synthesizer, assessment.answer_llm)
-            draft = await either(asynchronous, writer, "synthesize", query, nodes)
-        measured = await assessment.measure(None if draft is None else responses.content(draft))
-        confidence = assessment.foresee(replace(measured, subject="context"))
+        if policy.background:
+            await assessment.defer(lambda twin: partial(self._later, twin, query, copies(nodes)))
+            return marked(nodes, key, assessment.record)
+        draft, confidence = await self._measure(assessment, query, nodes)
         record = Record.under(key).fill(confidence)
         sources = marked(nodes, key, record)
         result = ScoredNodes([] if policy.withholds(confidence) else sources)
@@ -134,6 +135,28 @@ class ConfidencePostprocessor(BaseNodePostprocessor, Scores):
                 f"{type(served).__name__}."
             )
         return served
+
+    async def _measure(
+        self, assessment: Assessment, query: QueryBundle, nodes: list[NodeWithScore]
+    ) -> tuple[Any, Confidence]:
+        """Answer from the nodes. Return the response, and the decision that is to come."""
+        draft = content = None
+        if assessment.scores:
+            writer = internals.for_sampling(self._synthesizer, assessment.answer_llm)
+            writing = either(assessment.asynchronous, writer, "synthesize", query, nodes)
+            content = responses.content(draft := await assessment.run(writing))
+        adopt = partial(assessment.adopt, draft) if self._paired else None
+        measured = await assessment.measure(content, adopt)
+        draft = assessment.replacement if measured.recovered else draft
+        return draft, assessment.foresee(replace(measured, subject="context"))
+
+    async def _later(
+        self, assessment: Assessment, query: QueryBundle, nodes: list[NodeWithScore]
+    ) -> Confidence:
+        try:
+            return (await self._measure(assessment, query, nodes))[1]
+        except Exception as error:
+            return failed(self._guard.estimator, f"Scoring failed: {describe(error)}.")
 
     def _warn_of_lost_options(self) -> None:
         """They cannot be refused when it is built, since its synthesizer is built afterwards."""

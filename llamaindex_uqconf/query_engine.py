@@ -8,7 +8,8 @@ from typing import Any
 
 from llama_index.core.base.base_query_engine import BaseQueryEngine
 from llama_index.core.base.base_retriever import BaseRetriever
-from llama_index.core.query_engine import RetrieverQueryEngine
+from llama_index.core.chat_engine import CondenseQuestionChatEngine
+from llama_index.core.query_engine import RetrieverQueryEngine, TransformQueryEngine
 from llama_index.core.response_synthesizers import BaseSynthesizer
 from llama_index.core.schema import NodeWithScore, QueryBundle, QueryType
 
@@ -43,7 +44,16 @@ class Wrapper(Scores):
 
         if not assessment.scores:
             return self._engine
+        assessment.replaceable = _is_built_in(self._engine)
         return tapped(self._engine, partial(setattr, assessment, "answering"), writer)
+
+
+def _is_built_in(engine: Any) -> bool:
+    """A subclass of the user's may act on the answer after its synthesizer has written it."""
+    if not type(engine).__module__.startswith("llama_index."):
+        return False
+    wraps = isinstance(engine, TransformQueryEngine | CondenseQuestionChatEngine)
+    return not wraps or _is_built_in(internals.inner_engine(engine))
 
 
 class ConfidenceQueryEngine(Wrapper, BaseQueryEngine):
@@ -104,7 +114,7 @@ class ConfidenceQueryEngine(Wrapper, BaseQueryEngine):
         return assessment.enveloped(await self._answer(assessment, run))
 
     async def _answer(self, assessment: Assessment, run: Callable[[Any], Awaitable[Any]]) -> Any:
-        return await assessment.finish(await run(self._tapped(assessment)))
+        return await assessment.finish(await assessment.run(run(self._tapped(assessment))))
 
 
 class ConfidenceRetrieverQueryEngine(ConfidenceQueryEngine, RetrieverQueryEngine):

@@ -1,4 +1,4 @@
-"""Text-to-SQL: the query is scored before it runs, and a sample never meets the database."""
+"""Text-to-SQL: the query is scored before it runs, and only the one that is served is run."""
 
 from __future__ import annotations
 
@@ -18,7 +18,8 @@ from llamaindex_uqconf._output import responses
 from llamaindex_uqconf._request.guard import Assessment
 from llamaindex_uqconf._sampling.answering import Answering, Models
 from llamaindex_uqconf.query_engine import ConfidenceQueryEngine
-from uqconf import Reply
+from uqconf import Confidence, Reply
+from uqconf.adapters.flow import Measuring
 from uqconf.adapters.policy import failed
 from uqconf.adapters.waiting import blocking, either
 
@@ -50,6 +51,7 @@ class _Checkpoint:
         self._llm = internals.llm_of(engine.sql_retriever)
         self.engine = internals.with_sql_llm(engine, self)
         self._confidence = failed(assessment.options.estimator, "The engine wrote no query.")
+        self._text: str | None = None
 
     def predict(self, template: BasePromptTemplate, **arguments: Any) -> str:
         asynchronous, self._assessment.asynchronous = self._assessment.asynchronous, False
@@ -63,24 +65,25 @@ class _Checkpoint:
         assessment.answering = TextToSQL(self._llm, template, arguments)
         llm = assessment.answer_llm(self._llm)
         text: str = await either(assessment.asynchronous, llm, "predict", template, **arguments)
-        self._confidence = await assessment.measure(text)
+        self._text = text
+        if assessment.options.policy.background:
+            return text
+        self._confidence = await assessment.measure(text, _query_of)
         if assessment.options.policy.withholds(assessment.foresee(self._confidence)):
             internals.disarm(self.engine)
-        return text
+        return str(assessment.replacement) if self._confidence.recovered else text
 
     async def settle(self, response: Any) -> Any:
         """Decide, now that the database has had its say. Return the response in its usual type."""
-        confidence = self._confidence
-        ran = internals.runs_sql(self.engine)
-        if ran and confidence.status == "scored" and "result" not in (response.metadata or {}):
-            confidence = replace(
-                confidence,
-                value=0.0,
-                calibrated=False,
-                abstained=bool(confidence.threshold),
-                reason="The database rejected the query.",
-            )
-        await self._assessment.decide(confidence)
+        rejected = internals.runs_sql(self.engine) and "result" not in (response.metadata or {})
+
+        async def later(measuring: Measuring) -> Confidence:
+            return _after_running(await measuring(), rejected)
+
+        if self._assessment.options.policy.background and self._text is not None:
+            await self._assessment.defer(lambda twin: partial(later, twin.prepare(self._text)))
+        else:
+            await self._assessment.decide(_after_running(self._confidence, rejected))
         if isinstance(response, Response) and internals.streams_sql_answer(self._original):
             return responses.as_stream(response, self._assessment.asynchronous)
         return response
@@ -90,6 +93,22 @@ class _Checkpoint:
         return responses.reworded(replace(response, source_nodes=[], metadata=None), text)
 
 
+async def _query_of(sample: Reply) -> str:
+    return sample.text
+
+
+def _after_running(confidence: Confidence, rejected: bool) -> Confidence:
+    if not rejected or confidence.status != "scored":
+        return confidence
+    return replace(
+        confidence,
+        value=0.0,
+        calibrated=False,
+        abstained=bool(confidence.threshold),
+        reason="The database rejected the query.",
+    )
+
+
 class ConfidenceSQLQueryEngine(ConfidenceQueryEngine):
     """Scores the query that a text-to-SQL engine writes. A withheld query is not run."""
 
@@ -97,5 +116,5 @@ class ConfidenceSQLQueryEngine(ConfidenceQueryEngine):
         if not assessment.scores:
             return await super()._answer(assessment, run)
         stop = _Checkpoint(self._engine, assessment)
-        response = await stop.settle(await run(stop.engine))
+        response = await stop.settle(await assessment.run(run(stop.engine)))
         return await assessment.deliver(response, partial(stop.reworded, response))

@@ -95,7 +95,8 @@ class ConfidenceSynthesizer(BaseSynthesizer, Scores):
         if not self._fits(nodes, str(query), arguments):
             assessment = await Assessment(self._guard, str(query), asynchronous).begin()
             assessment.answering = Synthesis(self._inner, query, nodes, arguments)
-            return _checked(await assessment.finish(await write(assessment.writer(writer))))
+            response = await assessment.run(write(assessment.writer(writer)))
+            return _checked(await assessment.finish(response))
         assert isinstance(nodes, ScoredNodes) and nodes.record.confidence is not None
         assessment = nodes.assessment
         assessment.span, assessment.asynchronous = RequestSpan(), asynchronous

@@ -41,7 +41,7 @@ class Outputs:
         if self.output_key is not None:
             if self.output_key not in output:
                 raise ValueError(
-                    f"The output has no key {self.output_key!r}, only {_listed(output)}."
+                    f"The output has no key {self.output_key!r}, only {_listed(output, calls)}."
                 )
             return self.output_key
         if output.keys() == _RAW_AND_PARSED:
@@ -51,7 +51,7 @@ class Outputs:
         present = [key for key in ANSWER_KEYS if key in output]
         if len(present) != 1:
             raise ValueError(
-                f"The output is a dict with the keys {_listed(output)}. "
+                f"The output is a dict with the keys {_listed(output, calls)}. "
                 "Say which one holds the answer, with output_key=."
             )
         return present[0]
@@ -107,6 +107,19 @@ def answer_in(output: Any, key: str | None) -> Any:
     return output[key][-1] if _is_thread(output[key]) else output[key]
 
 
+def less_draft(output: Any, key: str | None, calls: list[ModelCall]) -> Any:
+    """A dict with None for each other value that the chain has made of its answer."""
+    if key is None or output.keys() == _RAW_AND_PARSED:
+        return output
+    drafts = provenance.authors(answer_in(output, key), calls) or calls[-1:]
+
+    def tells(name: Any, value: Any) -> bool:
+        made = [call for call in drafts if name != key and call.variables.get(name) is not value]
+        return bool(provenance.authors(value, made))
+
+    return {name: None if tells(name, value) else value for name, value in output.items()}
+
+
 def text_of(answer: Any) -> str | None:
     """What an answer says, or None if it is structured."""
     if isinstance(answer, BaseMessage):
@@ -130,5 +143,8 @@ def _is_thread(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and isinstance(value[-1], BaseMessage)
 
 
-def _listed(output: Mapping[Any, Any]) -> str:
-    return ", ".join(map(repr, output))
+def _listed(output: Mapping[Any, Any], calls: list[ModelCall]) -> str:
+    """The keys, for an error. Those that the model wrote are part of an unchecked answer."""
+    said = " ".join(map(provenance.said_by, calls))
+    names = (repr(key) if f'"{key}"' not in said else "the model's own" for key in output)
+    return ", ".join(dict.fromkeys(names))

@@ -28,7 +28,7 @@ def authors(output: Any, calls: Sequence[ModelCall]) -> list[ModelCall]:
     best = max(links, default=UNRELATED)
     found = [call for call, link in zip(calls, links, strict=True) if link == best != UNRELATED]
     if best == QUOTES or (best == EXTRACT and not isinstance(output, str | BaseMessage)):
-        return list({_said(call): call for call in found}.values())
+        return list({said_by(call): call for call in found}.values())
     return found[-1:]
 
 
@@ -38,14 +38,15 @@ def is_blank(output: Any) -> bool:
 
 def is_reply(output: Any, call: ModelCall) -> bool:
     """Whether the output is the model's own object, and not something that holds its text."""
-    said = _said(call)
+    said = said_by(call)
     if not isinstance(output, Mapping) or any(text == said for text in _texts(output)):
         return False
     keys = [f'"{key}"' in said for key in output]
     return call.structured or (any(keys) and _link(output, call) != UNRELATED)
 
 
-def _said(call: ModelCall) -> str:
+def said_by(call: ModelCall) -> str:
+    """A call's reply, with the arguments of its tool calls. It is empty if none came."""
     message = getattr(call.generation, "message", None)
     if isinstance(message, AIMessage):
         return _message_text(message)
@@ -58,7 +59,7 @@ def _message_text(message: BaseMessage) -> str:
 
 
 def _link(output: Any, call: ModelCall) -> int:
-    said, texts = _said(call), list(_texts(output))
+    said, texts = said_by(call), list(_texts(output))
     if isinstance(output, str | BaseMessage):
         return _text_link(texts[0], said)
     if any(text.strip() == said.strip() != "" for text in texts):

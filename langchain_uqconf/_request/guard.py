@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from langchain_core.callbacks import BaseCallbackManager, adispatch_custom_event
@@ -11,14 +11,18 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import get_callback_manager_for_config
 
 from langchain_uqconf import _internals as internals
-from langchain_uqconf._output.streams import without_draft
-from langchain_uqconf._request import structure
-from langchain_uqconf._request.assessment import Assessment
+from langchain_uqconf._output import provenance
+from langchain_uqconf._output.outputs import text_of
+from langchain_uqconf._output.streams import unstreamed, without_draft
+from langchain_uqconf._request import recovery, structure
 from langchain_uqconf._request.capture import Capture
+from langchain_uqconf._request.observer import Observer
 from langchain_uqconf._request.options import Options
 from langchain_uqconf._sampling import providers
 from langchain_uqconf._sampling.model_call import ModelCall
-from uqconf import Confidence
+from uqconf import Confidence, Reply
+from uqconf.adapters.flow import Irreplaceable
+from uqconf.adapters.waiting import either
 
 EVENT = "confidence"
 
@@ -26,7 +30,7 @@ EVENT = "confidence"
 _HEAD_START = 0.04
 
 
-class Guard(Assessment):
+class Guard(Observer):
     """Entered around one request, whose own run is the parent in `config`.
 
     `steps` are the model calls that are known from public data. `beside(call)` tells whether a
@@ -52,6 +56,31 @@ class Guard(Assessment):
         super().__init__(options, input, callbacks, capture, asynchronous=asynchronous, chain=chain)
         self._config, self._beside, self._streamed = config, beside, streamed
         self._refused: str | None = None
+        self._begun: list[ModelCall] = []
+        self._answer_type: type | None = None
+
+    def answering_call(self, answer: Any) -> tuple[ModelCall, Reply]:
+        self._answer_type = type(answer) if text_of(answer) is None else None
+        return super().answering_call(answer)
+
+    def replies(self) -> Sequence[str]:
+        return [provenance.said_by(call) for call in self._begun]
+
+    def schemas(self) -> Any:
+        return [self._answer_type, *(call.kwargs for call in self._begun)]
+
+    async def parsed(self, sample: Reply, answer: Any, parsers: Sequence[Any] = ()) -> Any:
+        """What the parsers make of a sample, in place of the reply that gave this answer."""
+        call = self.answering_call(answer)[0]
+        if provenance.authors(answer, self.capture.calls) != [call]:
+            raise Irreplaceable("another call has reworded the one that was scored")
+        made: Any = recovery.as_returned(sample, call)
+        config = RunnableConfig(callbacks=unstreamed(self._callbacks))
+        for parser in parsers:
+            made = await either(self.asynchronous, parser, "invoke", made, config)
+        if not isinstance(answer, type(made)) or provenance.is_blank(made):
+            raise Irreplaceable("the parser did not give an answer of the same type")
+        return made
 
     def enter_chain(self) -> RunnableConfig:
         """Return the config for the user's chain, which is also made the ambient one."""
@@ -79,6 +108,7 @@ class Guard(Assessment):
                 dispatch_custom_event(EVENT, event, config=self._config)
 
     def _on_call(self, call: ModelCall) -> None:
+        self._begun.append(call)
         if self.holds and (store := internals.stores_output(self._config, call.run_names)):
             self._refused = store
             raise ValueError(structure.STORED_DRAFT[store])

@@ -2,32 +2,25 @@
 
 from __future__ import annotations
 
-import atexit
 import functools
-import queue
-import threading
 import time
-from collections.abc import Callable
 from typing import Any, Literal
 
 from uqconf import Confidence
-from uqconf.drawing.calls import describe, logger
+from uqconf.adapters.background import Backlog
 
 Feedback = bool | Literal["extend_retention"]
 
-# While LangSmith is down, feedback past this many is dropped, so that memory stays flat.
-_BACKLOG = 1_000
 _SECONDS_AT_EXIT = 5.0
 _PROJECT_TRIES = 5
 
-_pending: queue.Queue[Callable[[], None]] = queue.Queue(_BACKLOG)
-_lock = threading.Lock()
-_worker: threading.Thread | None = None
+_pending = Backlog(
+    "posts of LangSmith feedback", size=1_000, workers=1, seconds_at_exit=_SECONDS_AT_EXIT
+)
 
 
 def post(run: Any, confidence: Confidence, *, extend_retention: bool) -> None:
     """Queue the value as the score "confidence" of a run."""
-    global _worker
     client, project, address = run.client, run.session_name, getattr(run, "address", None)
     known = run.session_id
     fields = {
@@ -47,33 +40,12 @@ def post(run: Any, confidence: Confidence, *, extend_retention: bool) -> None:
         else:
             client.create_feedback(**fields, session_id=known or _project_id(client, project))
 
-    try:
-        _pending.put_nowait(send)
-    except queue.Full:
-        logger.warning("LangSmith feedback was dropped: %d are waiting to be sent.", _BACKLOG)
-    with _lock:
-        if _worker is None or not _worker.is_alive():
-            _worker = threading.Thread(target=_send_all, name="uqconf-feedback", daemon=True)
-            _worker.start()
+    _pending.put(send)
 
 
-@atexit.register
 def flush(seconds: float = _SECONDS_AT_EXIT) -> None:
     """Wait, for a limited time, until the queued feedback has been sent."""
-    deadline = time.monotonic() + seconds
-    while _pending.unfinished_tasks and time.monotonic() < deadline:
-        time.sleep(0.01)
-
-
-def _send_all() -> None:
-    while True:
-        send = _pending.get()
-        try:
-            send()
-        except Exception as error:
-            logger.warning("LangSmith feedback was not sent: %s", describe(error))
-        finally:
-            _pending.task_done()
+    _pending.wait(seconds)
 
 
 @functools.lru_cache(maxsize=32)

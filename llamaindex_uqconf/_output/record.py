@@ -22,16 +22,22 @@ def check_free(metadata: Mapping[str, Any] | None, key: str, owner: str) -> None
         )
 
 
+def copies(nodes: Sequence[NodeWithScore]) -> list[NodeWithScore]:
+    """Nodes whose text and metadata stay as they are, whatever is done to the originals."""
+    return [
+        NodeWithScore(node=n.node.model_copy(update={"metadata": {**n.metadata}}), score=n.score)
+        for n in nodes
+    ]
+
+
 def marked(nodes: Sequence[NodeWithScore], key: str, record: Record) -> list[NodeWithScore]:
     """Copy nodes with the record in their metadata, hidden from prompts and embeddings."""
-    copies = []
-    for scored in nodes:
-        node = scored.node
-        changes: dict[str, Any] = {"metadata": {**node.metadata, key: record}}
+    made = copies(nodes)
+    for node in (scored.node for scored in made):
+        node.metadata[key] = record
         for name in ("excluded_llm_metadata_keys", "excluded_embed_metadata_keys"):
-            changes[name] = list(dict.fromkeys([*getattr(node, name), key]))
-        copies.append(NodeWithScore(node=node.model_copy(update=changes), score=scored.score))
-    return copies
+            setattr(node, name, list(dict.fromkeys([*getattr(node, name), key])))
+    return made
 
 
 @overload

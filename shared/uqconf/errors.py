@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
@@ -10,7 +11,10 @@ from uqconf.evidence import TextTooLongError as TextTooLongError
 
 
 class LowConfidenceError(Exception):
-    """An answer was withheld. The message never quotes the answer or a sample."""
+    """An answer was withheld. The message never quotes the answer or a sample.
+
+    Its `confidence` has them, but only in this process: a pickle or a copy leaves them out.
+    """
 
     def __init__(self, confidence: Confidence) -> None:
         shown = "unknown" if confidence.value is None else f"{confidence.value:.2f}"
@@ -21,7 +25,7 @@ class LowConfidenceError(Exception):
         self.confidence = confidence
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.confidence,)
+        return type(self), (replace(self.confidence, answer=None, samples=(), evidence=None),)
 
 
 class NoConfidenceError(LookupError):

@@ -3,31 +3,46 @@
 from __future__ import annotations
 
 import asyncio
+import copy
+import inspect
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Generic, Self, TypeVar
 
+from uqconf.adapters import background, withholding
+from uqconf.adapters.log import Entry, RedactionError, append
 from uqconf.adapters.options import Options
-from uqconf.adapters.policy import failed, skipped
-from uqconf.adapters.waiting import callback, running_loop
+from uqconf.adapters.policy import ABSTENTION, as_tags, failed, skipped
+from uqconf.adapters.waiting import aside, blocking, callback, running_loop
 from uqconf.confidence import Confidence
 from uqconf.drawing.calls import describe, logger
 from uqconf.drawing.draw import AsyncScoring, Scoring
-from uqconf.evidence import Reply, Request
+from uqconf.evidence import Evidence, Reply, Request
 from uqconf.llms.base import LLM
 from uqconf.prompt import Prompt
+from uqconf.scoring import recovery
+from uqconf.text.v1.cleaning import without_reasoning
 
 Call = TypeVar("Call")
+T = TypeVar("T")
+Measuring = Callable[[], Awaitable[Confidence]]
+Adopt = Callable[[Reply], Awaitable[Any]]
+"""Makes the output that a sample would have given, or raises if that cannot be done safely."""
 
 
 class Unscorable(Exception):
     """The output cannot be scored. The message says why, and what to change."""
 
 
+class Irreplaceable(Exception):
+    """No sample can be served in this answer's place. The message says why."""
+
+
 class Flow(ABC, Generic[Call]):
-    """An entry point awaits `begin`, runs the user's code, and awaits `conclude` and `serve`.
+    """An entry point awaits `begin`, `run` on the user's code, `conclude` and `serve`.
 
     The steps are coroutines whichever way the user called: see `waiting`. `Call` is the
     adapter's own account of the call that wrote the answer. As a context manager, a flow stops
@@ -35,11 +50,15 @@ class Flow(ABC, Generic[Call]):
 
     Attributes:
         scores: whether this request is to be scored.
+        replacement: the output to serve, once the confidence says that it was recovered.
     """
 
     def __init__(self, options: Options, input: Any, *, asynchronous: bool) -> None:
-        self.options, self.input, self.asynchronous = options, input, asynchronous
+        self.options, self.input, self.asynchronous = options.checked(), input, asynchronous
         self.scores = True
+        self.replacement: Any = None
+        self._entry = Entry()
+        self._text: str | None = None
         self._loop = asyncio.get_running_loop() if asynchronous else None
         self._drawing: tuple[Call, Scoring | AsyncScoring] | None = None
         self._closed = False
@@ -63,12 +82,56 @@ class Flow(ABC, Generic[Call]):
     def trace(self, confidence: Confidence) -> None:
         """Write the decided confidence to the request's trace."""
 
+    # What an adapter may supply.
+
+    def trace_id(self) -> str | None:
+        return None
+
+    def run_tags(self) -> Iterable[str]:
+        """The tags that the framework's own run has."""
+        return ()
+
+    def text_of(self, answer: Any) -> str | None:
+        """What an answer says, or None if it is an object."""
+        return str(answer) if isinstance(answer, str) else None
+
+    def replies(self) -> Sequence[str]:
+        """What each model call of the user's code has said: "" for one that gave no reply."""
+        return ()
+
+    def schemas(self) -> Any:
+        """The JSON schemas and Pydantic classes that the user gave for the answer."""
+        return None
+
+    def detached(self) -> Self:
+        """A copy for the background, with its own of all that the caller could change.
+
+        It makes sync calls, since an async client does not outlive the caller's event loop.
+        """
+        twin = copy.copy(self)
+        twin.asynchronous, twin._lock = False, threading.Lock()
+        return twin
+
+    def apart(self, job: Callable[[], Confidence]) -> object:
+        """Do the background's work inside the request's trace, whose spans have ended."""
+        return job()
+
     # The steps, in their order.
 
     async def begin(self) -> Self:
         """Decide whether to score this request."""
-        when = self.options.policy.when
-        self.scores = when is None or bool(await callback(self.asynchronous, when, self.input))
+        policy = self.options.policy
+        if policy.when is not None:
+            self.scores = bool(await callback(self.asynchronous, policy.when, self.input))
+        if policy.log is not None:
+            tags = policy.tags
+            try:
+                if callable(tags):
+                    tags = await callback(self.asynchronous, tags, self.input)
+                self._entry.tags += as_tags(tags)
+            except Exception as error:
+                logger.warning("tags raised %s", describe(error))
+            self._entry.tags += as_tags(self.run_tags())
         return self
 
     @property
@@ -83,6 +146,8 @@ class Flow(ABC, Generic[Call]):
 
     def start(self, call: Call) -> None:
         """Begin sampling a call that is expected to be the answer, while it is answered."""
+        if self.options.policy.background:
+            return
         if self._loop is not None and running_loop() is not self._loop:
             self._loop.call_soon_threadsafe(self.start, call)
             return
@@ -94,35 +159,63 @@ class Flow(ABC, Generic[Call]):
                 # It will fail again after the answer, and is reported then.
                 logger.debug("Sampling did not start early: %s", describe(error))
 
-    async def conclude(self, answer: Any) -> Confidence:
-        """Measure and decide. An entry point that must act between the two calls them itself."""
-        return await self.decide(await self.measure(answer))
+    async def run(self, steps: Awaitable[T]) -> T:
+        """Await the user's code. An error that quotes a draft is raised without its message."""
+        try:
+            return await steps
+        except Exception as error:
+            if not (self.holds and withholding.quotes(error, self.replies())):
+                raise
+            logger.debug("The error whose message was withheld", exc_info=error)
+            silent = withholding.stand_in(error)
+        raise silent  # Out here, or the original would be its context.
 
-    async def measure(self, answer: Any) -> Confidence:
-        """Score the answer, and tell nobody yet."""
-        if not self.scores:
-            return skipped()
+    async def conclude(self, answer: Any, adopt: Adopt | None = None) -> Confidence:
+        """Measure and decide. An entry point that must act between the two calls them itself."""
+        if self.options.policy.background:
+            return await self.defer(lambda twin: twin.prepare(answer))
+        return await self.decide(await self.measure(answer, adopt))
+
+    async def measure(self, answer: Any, adopt: Adopt | None = None) -> Confidence:
+        """Score the answer, and tell nobody yet. Without `adopt`, no sample takes its place."""
         with self:
-            try:
-                call, reply = self.answering_call(answer)
-                with self._lock:
-                    scoring = self._scoring(call)
-            except Exception as error:
-                return self._failed(error)
-            if isinstance(scoring, AsyncScoring):
-                return await scoring.finish(reply)
-            return scoring.finish(reply)
+            return await (await self._read(answer, adopt))()
+
+    def prepare(self, answer: Any) -> Measuring:
+        """For `defer`: read now all that scoring needs, and return the rest of `measure`."""
+        return blocking(self._read(answer, None))
+
+    async def defer(self, prepare: Callable[[Self], Measuring]) -> Confidence:
+        """Leave measuring and deciding to the background. The result only says so."""
+        twin = self.detached()
+        measuring = await aside(self.asynchronous, prepare, twin)
+
+        async def conclude() -> Confidence:
+            return await twin.decide(await measuring())
+
+        if background.scores.put(partial(twin.apart, lambda: blocking(conclude()))):
+            return skipped("The answer is scored in the background.") if self.scores else skipped()
+        shed = skipped("The answer was not scored: the background queue was full.")
+        # Not to a function of the user's, which may be what holds up the queue.
+        if not callable(self.options.policy.log):
+            await self._log(shed)
+        return shed
 
     def foresee(self, confidence: Confidence) -> Confidence:
         """The decision, with `on_failure` applied, before it is reported."""
-        return replace(self.options.policy, on_confidence=None).decide(confidence)
+        confidence = replace(self.options.policy, on_confidence=None).decide(confidence)
+        if not self.options.policy.withholds(confidence):
+            return confidence
+        own = (*self.options.estimator.fields, *withholding.names_in(self.schemas()))
+        return withholding.unnamed(confidence, own)
 
     async def decide(self, confidence: Confidence) -> Confidence:
         """Settle the confidence and report it, once for each request. Reports never fail it."""
         confidence = self.foresee(confidence)
+        await self._log(confidence)
         if (report := self.options.policy.on_confidence) is not None:
             try:
-                await callback(self.asynchronous, report, confidence)
+                await self._tell(report, confidence)
             except Exception as error:
                 logger.exception("on_confidence raised %s", describe(error))
         try:
@@ -137,8 +230,13 @@ class Flow(ABC, Generic[Call]):
         `reword(text)` builds an output of the same type that says only `text`.
         """
         policy, arguments = self.options.policy, (output, confidence, self.input, reword)
-        if policy.withholds(confidence) and not isinstance(policy.on_abstain, str | type):
-            return await callback(self.asynchronous, policy.serve, *arguments)
+        if policy.withholds(confidence):
+            if not isinstance(policy.on_abstain, str | type):
+                return await callback(self.asynchronous, policy.serve, *arguments)
+            if confidence.status == "refusal" and policy.on_abstain == ABSTENTION:
+                return await self._refusal(output, confidence, reword)
+        elif any(part.dropped for part in confidence.parts):
+            return await aside(self.asynchronous, policy.serve, *arguments)
         return policy.serve(*arguments)
 
     def __enter__(self) -> Self:
@@ -166,8 +264,84 @@ class Flow(ABC, Generic[Call]):
                 raise
             llm = _NoModel()
         driver = AsyncScoring if self.asynchronous else Scoring
-        self._drawing = call, driver(self.options.estimator, self.prompt(call), llm)
+        self._drawing = call, driver(self.options.estimator, partial(self._prompt, call), llm)
         return self._drawing[1]
+
+    def _prompt(self, call: Call) -> Prompt:
+        prompt = self.prompt(call)
+        return prompt.unchecked() if self.options.context is False else prompt
+
+    async def _read(self, answer: Any, adopt: Adopt | None) -> Measuring:
+        if not self.scores:
+            return partial(_settled, skipped())
+        self._text = self.text_of(answer)
+        try:
+            call, reply = await aside(self.asynchronous, self.answering_call, answer)
+            with self._lock:
+                scoring = self._scoring(call)
+            if isinstance(scoring, AsyncScoring):
+                await scoring.ready()
+        except Exception as error:
+            return partial(_settled, self._failed(error))
+        return partial(self._finish, scoring, reply, adopt)
+
+    async def _finish(
+        self, scoring: Scoring | AsyncScoring, reply: Reply, adopt: Adopt | None
+    ) -> Confidence:
+        confidence = (
+            await scoring.finish(reply)
+            if isinstance(scoring, AsyncScoring)
+            else scoring.finish(reply)
+        )
+        if not confidence.recovered:
+            return confidence
+        if self.holds and adopt is not None:
+            try:
+                self.replacement = await adopt(recovery.chosen(confidence))
+                return confidence
+            except Exception as error:
+                why = str(error) if isinstance(error, Irreplaceable) else describe(error)
+                logger.warning("A better sample could not be served: %s.", why)
+        arguments = (self.options.estimator, confidence)
+        draft: Confidence = await callback(self.asynchronous, recovery.withdrawn, *arguments)
+        return draft
+
+    async def _refusal(self, output: Any, refusal: Confidence, reword: Callable[[str], Any]) -> Any:
+        """The model's own words, without its reasoning, if all they do is decline."""
+        check = partial(withholding.only_declines, is_refusal=self.options.estimator.is_refusal)
+        if refusal.evidence is None or not await callback(
+            self.asynchronous, check, refusal.evidence
+        ):
+            return reword(ABSTENTION)
+        if self._text is None:
+            return output
+        return reword(without_reasoning(self._text or refusal.evidence.answer) or ABSTENTION)
+
+    async def _tell(self, function: Callable[[Any], Any], news: Any) -> None:
+        """Call a function of the user's. From the background, an async one goes to their loop."""
+        left_behind = not self.asynchronous and background.in_background.get()
+        if self._loop and left_behind and inspect.iscoroutinefunction(function):
+            if background.ran_on(self._loop, partial(function, news)):
+                return
+        await callback(self.asynchronous, function, news)
+
+    async def _log(self, confidence: Confidence) -> None:
+        log, redact = self.options.policy.log, self.options.policy.redact
+        if log is None:
+            return
+        try:
+            asked = self.input if self.scores and isinstance(self.input, str) else ""
+            evidence = confidence.evidence or Evidence(self._text or "", question=asked)
+            make = partial(self._entry.record, evidence, confidence, self.trace_id(), redact)
+            if callable(log):
+                await self._tell(log, await callback(self.asynchronous, make))
+            else:
+                await callback(self.asynchronous, lambda: append(log, make()))
+        except Exception as error:
+            # Any other message may be of the user's own making, and quote what was to be redacted.
+            known = error.strerror if isinstance(error, OSError) else None
+            cause = str(error) if isinstance(error, RedactionError) else known or describe(error)
+            logger.warning("A request was not logged: %s.", cause)
 
     def _failed(self, error: Exception) -> Confidence:
         known = isinstance(error, Unscorable)
@@ -175,6 +349,10 @@ class Flow(ABC, Generic[Call]):
         logger.warning("%s", reason)
         logger.debug("Scoring failed", exc_info=error)
         return failed(self.options.estimator, reason)
+
+
+async def _settled(confidence: Confidence) -> Confidence:
+    return confidence
 
 
 class _NoModel(LLM):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self, TypedDict
 
-from uqconf.adapters.policy import OnAbstain, OnFailure, Policy, choose_estimator
+from uqconf.adapters.policy import Log, OnAbstain, OnFailure, Policy, Tags, choose_estimator
 from uqconf.confidence import Confidence
 from uqconf.estimator import Estimator
 
@@ -32,15 +32,25 @@ class EstimatorOptions(TypedDict, total=False):
 
 
 class ScoringOptions(EstimatorOptions, total=False):
-    """The options of whatever scores live requests. Each is an attribute of `Policy`.
+    """The options of whatever scores live requests.
 
     Attributes:
         on_failure: whether an answer that could not be scored abstains or is served.
         when: `fn(input)`. False skips scoring.
+        context: False turns the check against the context off.
+        background: return the answer at once, and score it afterwards.
+        log: a file to append each request's record to, or `fn(record)`.
+        redact: `fn(text)`, which gives what the log is to hold of each text.
+        tags: for the log: a list, or `fn(input)`.
     """
 
     on_failure: OnFailure
     when: Callable[[Any], object] | None
+    context: Any
+    background: bool
+    log: Log | None
+    redact: Callable[[str], str] | None
+    tags: Tags | None
 
 
 class GuardOptions(ScoringOptions, total=False):
@@ -63,6 +73,16 @@ class Options:
 
     estimator: Estimator
     policy: Policy = field(default_factory=Policy)
+    context: Any = None
+
+    def checked(self) -> Self:
+        """Refuse options that cannot go together."""
+        if self.policy.background and self.may_withhold:
+            raise ValueError(
+                "With background=True the answer is served before it is scored, so it cannot be "
+                "withheld. Pass enforce=False to record what would be, or leave out background."
+            )
+        return self
 
     @classmethod
     def of(
@@ -80,7 +100,8 @@ class Options:
         )
         changes = {name: value for name, value in shortcuts.items() if value is not None}
         chosen = choose_estimator(estimator)
-        return cls(chosen.replace(**changes) if changes else chosen, Policy(**rules), **rest)
+        chosen = chosen.replace(**changes) if changes else chosen
+        return cls(chosen, Policy(**rules), **rest).checked()
 
     @property
     def may_withhold(self) -> bool:

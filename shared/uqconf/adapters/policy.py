@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
 from typing import Any, Literal
 
 from uqconf.claims.editing import without
@@ -16,6 +19,8 @@ ABSTENTION = "I am not confident enough to answer that."
 
 OnAbstain = str | type[LowConfidenceError] | Callable[[Any, Confidence, Any], Any]
 OnFailure = Literal["abstain", "serve"]
+Log = str | PathLike[str] | Callable[[dict[str, Any]], object]
+Tags = Collection[str] | Callable[[Any], Any]
 
 
 def choose_estimator(
@@ -49,7 +54,8 @@ def failed(estimator: Estimator, reason: str) -> Confidence:
 def span_attributes(confidence: Confidence) -> dict[str, Any]:
     """The attributes for an OpenTelemetry span. LangSmith reads the last two as metadata."""
     names = ("value", "status", "abstained", "threshold", "calibrated", "calls", "tokens")
-    found = {f"confidence.{name}": getattr(confidence, name) for name in names}
+    more = ("context_from", "recovered", "truncated")
+    found = {f"confidence.{name}": getattr(confidence, name) for name in (*names, *more)}
     found["langsmith.metadata.confidence_value"] = confidence.value
     found["langsmith.metadata.confidence_abstained"] = confidence.abstained
     return {name: value for name, value in found.items() if value is not None}
@@ -64,6 +70,10 @@ class Policy:
     on_failure: OnFailure = "abstain"
     enforce: bool = True
     when: Callable[[Any], object] | None = None
+    log: Log | None = None
+    redact: Callable[[str], str] | None = None
+    tags: Tags | None = None
+    background: bool = False
 
     def __post_init__(self) -> None:
         if self.on_failure not in ("abstain", "serve"):
@@ -78,9 +88,20 @@ class Policy:
                 "on_abstain is a message, the class LowConfidenceError, or a function "
                 "(output, confidence, input)."
             )
-        for name in ("on_confidence", "when"):
+        for name in ("on_confidence", "when", "redact"):
             if getattr(self, name) is not None and not callable(getattr(self, name)):
                 raise TypeError(f"{name} must be a function.")
+        if inspect.iscoroutinefunction(self.redact):
+            raise TypeError("redact must be a plain function, from a text to a text.")
+        if isinstance(self.log, str | PathLike) and self.log != "":
+            # Now, so that a later change of the working folder does not move the log.
+            object.__setattr__(self, "log", Path(self.log).expanduser().absolute())
+        elif not (self.log is None or callable(self.log)):
+            raise TypeError("log is the path of a file, or a function that takes a record.")
+        if not callable(self.tags):
+            object.__setattr__(self, "tags", as_tags(self.tags))
+        if not isinstance(self.background, bool):
+            raise TypeError("background is True or False.")
 
     def applies(self, input: Any) -> bool:
         """Whether to score this request."""
@@ -121,6 +142,14 @@ class Policy:
         if isinstance(action, type):
             raise action(confidence)
         return action(output, confidence, input)
+
+
+def as_tags(given: object) -> tuple[str, ...]:
+    """Read one tag, several or None."""
+    many = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if isinstance(given, dict):
+        many = [f"{name}:{value}" for name, value in given.items()]
+    return tuple(str(tag) for tag in many if tag is not None)
 
 
 def _kept(confidence: Confidence) -> str:
