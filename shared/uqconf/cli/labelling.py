@@ -24,7 +24,8 @@ LabelFiles = Annotated[
     typer.Option(
         "--labels",
         metavar="FILE",
-        help="Labels by id: what the review page saved, or a spreadsheet. Repeat it as needed.",
+        help="Labels by id: what the review page saved, or a spreadsheet. Repeat it as needed. "
+        "--column, --encoding and --sheet do not apply to it.",
     ),
 ]
 Database = Annotated[

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import unicodedata
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -146,9 +147,9 @@ def _label(place: str, row: Mapping[str, Any]) -> Label | None:
         raise ValueError("This label has no id.")
     if selection.lower() not in _SELECTIONS:
         raise ValueError(f"'selection' is random or worst, not {selection[:40]!r}.")
-    word = str(given).strip().casefold().removesuffix("\ufe0f")
+    word = unicodedata.normalize("NFKC", str(given)).strip().casefold().rstrip(".!\ufe0f")
     try:
-        correct = _WORDS[word] if word in _WORDS else cells.label(given)
+        correct = _WORDS[word] if word in _WORDS else cells.label(word)
     except ValueError:
         raise ValueError(f"The label is {word[:40]!r}. Write right, wrong or skip.") from None
     return Label(id, correct, place, selection.lower(), digest)

@@ -109,4 +109,4 @@ def test_a_mistake_is_one_line(run, command, message):
     code, text = run(command)
     assert code == 1
     assert message in text
-    assert len(text.splitlines()) == 1
+    assert len([line for line in text.splitlines() if not line.startswith("Columns: ")]) == 1

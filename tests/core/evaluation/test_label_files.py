@@ -18,7 +18,7 @@ def verdicts(source, records=RECORDS):
 @pytest.mark.parametrize(
     "text",
     [
-        "id,label\n7,right\na,wrong\nb,skip\nc,\n",
+        "id,label\n7,Right.\na,wrong\nb,skip\nc,\n",
         "\ufeffID;Correct?;Notes\r\n7;YES;fine\r\n;;\r\n a ;No ;\r\nb;?;\r\n",
         "Labels for March\n\nRecord ID\tVerdict\n7\t✔️\na\t❌\n",
         "label,id\n1,7\n0,a\n1,7\nskip,a\n",
