@@ -12,6 +12,7 @@ from hypothesis import settings
 
 from support import SMALL_CHAT_MODEL
 from uqconf.drawing import sameness
+from uqconf.llms import rejections
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -36,7 +37,8 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(autouse=True)
-def _fresh_sameness_watch():
+def _nothing_remembered_of_models():
+    rejections.forget()
     sameness.forget()
 
 

@@ -17,7 +17,9 @@ from uqconf.evidence import Evidence, Reply, Request
 from uqconf.prompt import Prompt
 
 if TYPE_CHECKING:
+    from uqconf.adapters.background import flush
     from uqconf.calibration import NotCertifiedError, fit
+    from uqconf.monitoring.drift import drift
     from uqconf.recording import record
     from uqconf.recording.batch import score_records
     from uqconf.recording.diagnosis import doctor
@@ -39,7 +41,9 @@ __all__ = [
     "TextTooLongError",
     "UqconfWarning",
     "doctor",
+    "drift",
     "fit",
+    "flush",
     "record",
     "report",
     "score",
@@ -50,7 +54,9 @@ __all__ = [
 _LAZY = {
     "NotCertifiedError": "calibration",
     "doctor": "recording.diagnosis",
+    "drift": "monitoring.drift",
     "fit": "calibration",
+    "flush": "adapters.background",
     "record": "recording",
     "report": "reporting.page",
     "score_records": "recording.batch",

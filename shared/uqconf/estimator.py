@@ -11,6 +11,7 @@ from typing import Any
 
 from uqconf import presets
 from uqconf.confidence import Confidence
+from uqconf.drawing.checks import checked
 from uqconf.drawing.draw import AsyncScoring, Scoring
 from uqconf.drawing.stopping import Stopping
 from uqconf.evidence import Evidence, Reply, Request
@@ -49,6 +50,12 @@ class Estimator(Recipe):
         per_probe: draw `samples` for each probe, not in all.
         seed: seeds the probes' perturbations, never the model.
         calibration: set by fitting.
+        escalate: `(low, high)`. Check the context first, for free, and draw samples or ask the
+            judge only if that value lies in the band.
+        recover: in place of an answer below the threshold, serve the best sample above it.
+        allow_truncated: serve an answer that was cut off, if it meets the threshold.
+        judge: have an LLM give a verdict on each claim, in one call. True asks the model that
+            answered; or give a model. Like `self_check`, it is an argument only.
         self_check: add a signal that asks the model whether its answer is right. It is an
             argument only, and shows afterwards in `signals`.
     """
@@ -58,12 +65,18 @@ class Estimator(Recipe):
     combiner: Combiner = field(default_factory=lambda: ClaimMean(discounts=presets.DISCOUNTS))
     calibration: Calibration | None = None
     self_check: InitVar[bool] = False
+    judge: InitVar[Any] = None
 
-    def __post_init__(self, self_check: bool) -> None:
-        super().__post_init__()
+    def __post_init__(self, self_check: bool, judge: Any) -> None:
+        if judge is not None:
+            self._take(presets.judging(tuple(self.signals), self.combiner, judge))
         if self_check and not any(isinstance(signal, SelfCheck) for signal in self.signals):
-            for name, value in presets.self_checking(self.signals, self.combiner).items():
-                object.__setattr__(self, name, value)
+            self._take(presets.self_checking(tuple(self.signals), self.combiner))
+        super().__post_init__()
+
+    def _take(self, settings: presets.Settings) -> None:
+        for name, value in settings.items():
+            object.__setattr__(self, name, value)
 
     @classmethod
     def preset(cls, name: str = "default", **options: Any) -> Estimator:
@@ -94,8 +107,9 @@ class Estimator(Recipe):
         context: Context = None,
         history: History = None,
     ) -> Confidence:
-        """Score an answer against its context and every sample given. No LLM is called.
+        """Score an answer against its context and every sample given.
 
+        No LLM is called, unless a model was given as `judge`.
         `context=None` means that the context is unknown, and `[]` that retrieval found nothing.
         `history` holds the earlier turns, as strings or as roles with content.
         """
@@ -104,8 +118,11 @@ class Estimator(Recipe):
         return self.score_evidence(Evidence.from_record(record))
 
     def score_evidence(self, evidence: Evidence) -> Confidence:
-        """Score recorded evidence, with every sample in it. No model is called."""
-        return stamp(self, recovered(self, measure(self, evidence)))
+        """Score recorded evidence, with every sample in it.
+
+        A model given as `judge` is called only if the evidence does not hold its reply.
+        """
+        return stamp(self, recovered(self, measure(self, checked(self, evidence))))
 
     def replay(self, evidence: Evidence) -> Evidence:
         """Return the part of recorded evidence that a live request would have drawn."""

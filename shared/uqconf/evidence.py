@@ -52,8 +52,7 @@ class Reply:
     `value` is the JSON value of a structured reply. `logprobs` holds one log-probability for
     each token; `alternatives` those of the likeliest first tokens. `temperature` is the one
     that was requested: no client can tell whether the server applied it. `stop` is "length" for a
-    reply that was cut off, and "blocked" for one that the provider stopped or refused. `llm` names
-    the model, where it is not the one that answered.
+    reply that was cut off, and "blocked" for one that the provider stopped or refused.
     """
 
     text: str = ""
@@ -68,7 +67,6 @@ class Reply:
     temperature: float | None = None
     note: str | None = None
     stop: Stop | None = None
-    llm: str | None = None
 
     @classmethod
     def read(cls, given: object) -> Reply:

@@ -9,7 +9,9 @@ from typing import Any
 
 from uqconf import probes, signals, similarity
 from uqconf.probes.entities import SPACY_MODEL
+from uqconf.scoring.combiner import DISCOUNTS as DISCOUNTS
 from uqconf.scoring.combiner import ClaimMean, Combiner, Mean
+from uqconf.scoring.logistic import Logistic
 from uqconf.signals.agreement import MeanName
 from uqconf.similarity.embedding import EMBEDDING_MODEL
 from uqconf.similarity.entailment import NLI_MODEL, fastest_precision
@@ -18,6 +20,9 @@ from uqconf.similarity.sql import Executor
 Settings = dict[str, Any]
 
 CLAIMS_NLI_MODEL = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+
+# Enough that no other signal overturns a verdict at the usual threshold.
+_JUDGE_TO_THE_REST = 4.0
 
 
 def _by_claims(
@@ -29,7 +34,6 @@ def _by_claims(
 
 DEFAULT_PROBES = (probes.Resample(),)
 DEFAULT_SIGNALS = _by_claims(None, similarity.Lexical())
-DISCOUNTS = {"support": 0.6, "relevance": 0.2}
 
 
 def _default() -> Settings:
@@ -150,3 +154,21 @@ def self_checking(given: tuple[signals.Signal, ...], combiner: Combiner) -> Sett
     if isinstance(combiner, Mean):
         combiner = replace(combiner, discounts={**combiner.discounts, "self-check": 0.5})
     return {"signals": (*given, signals.SelfCheck()), "combiner": combiner}
+
+
+def judging(given: tuple[signals.Signal, ...], combiner: Combiner, model: Any) -> Settings:
+    """These settings with a judge as the first signal, or for False without one."""
+    had = next((signal for signal in given if isinstance(signal, signals.Judge)), None)
+    others = tuple(signal for signal in given if signal is not had)
+    if model is False:
+        return {"signals": others}
+    judge = had or signals.Judge()
+    if had is None and isinstance(combiner, Mean):
+        rest = {signal.key for signal in others} - combiner.discounts.keys()
+        rest -= combiner.covered(rest) if isinstance(combiner, ClaimMean) else set()
+        weight = _JUDGE_TO_THE_REST * (sum(combiner.weights.get(key, 1.0) for key in rest) or 1)
+        combiner = replace(combiner, weights={**combiner.weights, judge.key: weight})
+    elif had is None and isinstance(combiner, Logistic):
+        combiner = replace(combiner, discounts={**combiner.discounts, judge.key: 1.0})
+    judge = judge if model is True else judge.using(model)
+    return {"signals": (judge, *others), "combiner": combiner}

@@ -9,14 +9,17 @@ from itertools import zip_longest
 from random import Random
 
 from uqconf.confidence import Confidence
+from uqconf.drawing.checks import pending
 from uqconf.drawing.stopping import FIRST_ROUND, LATER_ROUNDS, Stopping
 from uqconf.evidence import Evidence, Reply, Request
 from uqconf.probes.base import NotApplicable, Probe
 from uqconf.prompt import Prompt
 from uqconf.scoring import case_of, measure
+from uqconf.scoring.escalation import escalates
 from uqconf.scoring.recipe import Recipe
 from uqconf.scoring.recovery import recovered
 from uqconf.signals.base import SimilarityCache
+from uqconf.text.encodable import encodable
 
 
 class Plan:
@@ -35,10 +38,11 @@ class Plan:
         self._cache: SimilarityCache = {}
         self._threshold = estimator.threshold if estimator.early_stop else None
         self.evidence = Evidence.before_answer(prompt, llm)
+        self._awaits_free_check = estimator.escalate is not None and self.evidence.has_context
 
     def opening(self) -> list[Request]:
         """Return the first round, once."""
-        if self._opened:
+        if self._opened or self._awaits_free_check:
             return []
         self._opened = True
         self.evidence.check_size()
@@ -52,15 +56,15 @@ class Plan:
         self.evidence.check_size()
         case = case_of(self._estimator, self.evidence, self._cache)
         self._answer = case.answer
-        return case.status == "scored"
+        self._awaits_free_check = False
+        return case.status == "scored" and escalates(self._estimator, case)
 
     def checks(self) -> list[Request]:
         """Return the calls that the signals ask for, which need the answer."""
-        return [
-            request
-            for signal in self._estimator.signals
-            for request in signal.checks(self._prompt, self._answer)
-        ]
+        signals = self._estimator.signals
+        asked = [r for signal in signals for r in signal.checks(self._prompt, self._answer)]
+        # With no context there is none pending yet: a judge has to wait for the samples.
+        return asked + self._pending()
 
     def receive(self, replies: Sequence[Reply]) -> None:
         self.evidence = replace(self.evidence, replies=(*self.evidence.replies, *replies))
@@ -73,12 +77,12 @@ class Plan:
                 self._follow_up(reply)
         drawn = len(self.evidence.samples)
         if drawn < FIRST_ROUND:
-            return self._take(FIRST_ROUND - drawn)
+            return self._take(FIRST_ROUND - drawn) or self._pending()
         if self._threshold is not None and self._queue:
             rule = Stopping(self._estimator, self.evidence, drawn + len(self._queue), self._cache)
             if rule.settled(drawn, self._threshold):
-                return []
-        return self._take(LATER_ROUNDS)
+                self._queue = []
+        return self._take(LATER_ROUNDS) or self._pending()
 
     def give_up(self, requests: Sequence[Request]) -> list[Reply]:
         """Return a failure for each of these requests, and for all that were still to come."""
@@ -90,6 +94,9 @@ class Plan:
     def confidence(self) -> Confidence:
         return recovered(self._estimator, measure(self._estimator, self.evidence, self._cache))
 
+    def _pending(self) -> list[Request]:
+        return pending(self._estimator, self.evidence, self._cache)
+
     def _deal(self) -> list[Request]:
         """Share the samples among the probes that can apply."""
         estimator = self._estimator
@@ -99,7 +106,7 @@ class Plan:
             total = estimator.samples * (len(probes) if estimator.per_probe else 1)
             self._shares = Counter(probes[i % len(probes)] for i in range(total))
             for probe, count in self._shares.items():
-                rng = Random(f"{estimator.seed} {probe.name} {self._prompt.question}")
+                rng = Random(encodable(f"{estimator.seed} {probe.name} {self._prompt.question}"))
                 try:
                     requests[probe] = probe.requests(self._prompt, count, rng)
                 except NotApplicable as why:

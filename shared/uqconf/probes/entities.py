@@ -13,6 +13,7 @@ from uqconf.evidence import Request
 from uqconf.pretrained import Batched, load_once
 from uqconf.probes.base import NotApplicable, Probe, rewrite_target
 from uqconf.prompt import Prompt
+from uqconf.text.encodable import encodable
 from uqconf.text.v1.sentences import sentence_spans
 
 SPACY_MODEL = "en_core_web_sm"
@@ -57,7 +58,7 @@ class EntityProbe(Probe):
     def _rewrite(self, texts: list[str], rng: Random) -> list[str]:
         original = [[text[a:b] for a, b in sentence_spans(text)] for text in texts]
         places = [(p, s) for p, found in enumerate(original) for s in range(len(found))]
-        flags = load_once(_tagger, self.model)([original[p][s] for p, s in places])
+        flags = load_once(_tagger, self.model)([encodable(original[p][s]) for p, s in places])
         tagged = [place for place, flag in zip(places, flags, strict=True) if flag]
         if not tagged:
             raise NotApplicable("no sentence holds a named entity")

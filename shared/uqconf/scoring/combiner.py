@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 
 from uqconf.component import Component
 
+DISCOUNTS = {"support": 0.6, "relevance": 0.2}
+
 
 class Combiner(Component):
     """Maps the signals' values to a confidence. A signal that could not apply is None."""

@@ -7,12 +7,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from uqconf.claims import cutoff
 from uqconf.claims.editing import without
 from uqconf.confidence import AGREES_FROM, Confidence, Part, Sample, Status
 from uqconf.errors import UqconfWarning
-from uqconf.evidence import Evidence
+from uqconf.evidence import Evidence, Reply
+from uqconf.scoring.escalation import escalates
 from uqconf.scoring.recipe import Recipe, reads_claims
-from uqconf.signals.base import Case, Reading, SimilarityCache, unit
+from uqconf.signals.base import Case, NotMeasured, SimilarityCache, as_reading, unit
+from uqconf.signals.claims import Claims
+from uqconf.signals.judge import Judge
 
 _UNSCORED = {
     "refusal": (0.0, "The model declined to answer."),
@@ -37,17 +41,54 @@ def measure(
         return conclude(estimator, evidence, 0.0, "refusal", "The provider blocked the reply.")
     if (status := case.status) != "scored":
         return conclude(estimator, evidence, _UNSCORED[status][0], status, _UNSCORED[status][1])
-    usable, drawn = len(case.replies), len(evidence.samples)
-    by_context = (
-        not (drawn or evidence.skipped) and evidence.has_context and reads_claims(estimator)
-    )
-    if usable * 2 <= drawn and not by_context:
-        return conclude(estimator, evidence, None, "failed", _too_few(evidence, usable))
+    spends = escalates(estimator, case)
+    case, shortfall = usable_case(estimator, case if spends else case.without_replies())
+    if shortfall is None:
+        found = _scored(estimator, case, spends)
+    else:
+        found = conclude(estimator, case.evidence, None, "failed", shortfall)
+    return replace(found, evidence=evidence) if spends and case.evidence is not evidence else found
 
-    readings: dict[str, Reading] = {}
-    for signal in estimator.signals:
-        result = signal.measure(case)
-        readings[signal.key] = result if isinstance(result, Reading) else Reading(result)
+
+def usable_case(estimator: Recipe, case: Case) -> tuple[Case, str | None]:
+    """The case with its cut-off samples settled, and why it has too few, if it has."""
+    by_claims, cut = reads_claims(estimator), 0
+    if any(reply.stop == "length" for reply in case.replies):
+        whole = len(case.replies)
+        case = case.with_replies([_settled(case, r, by_claims) for r in case.evidence.replies])
+        cut = whole - len(case.replies)
+    evidence, usable = case.evidence, len(case.replies)
+    drawn = len(evidence.samples)
+    if evidence.has_context and by_claims:
+        drawn -= cut
+        if not (drawn or evidence.skipped):
+            return case, None
+    return case, _too_few(evidence, usable) if usable * 2 <= drawn else None
+
+
+def _settled(case: Case, reply: Reply, by_claims: bool) -> Reply:
+    """Trim a sample that was cut off, and fail it if it then says nothing on the answer.
+
+    A signal that compares whole texts would count what it lacks, so there it has to dispute.
+    """
+    if reply.role != "sample" or reply.stop != "length" or reply.error is not None:
+        return reply
+    text = cutoff.finished(case.reader, reply.text) if case.value is None else ""
+    stances = Claims().stances(case, text) if text and case.reader.claims else ()
+    if False in stances or (by_claims and True in stances):
+        return replace(reply, text=text)
+    return replace(reply, error="cut off")
+
+
+def _scored(estimator: Recipe, case: Case, spends: bool) -> Confidence:
+    evidence = case.evidence
+    try:
+        readings = {
+            s.key: as_reading(s.measure(case) if spends or not s.makes_calls else None)
+            for s in estimator.signals
+        }
+    except NotMeasured as why:
+        return conclude(estimator, evidence, None, "failed", str(why))
     signals = {
         key: None if reading.value is None else unit(reading.value, key)
         for key, reading in readings.items()
@@ -57,15 +98,18 @@ def measure(
         reason = "None of the signals applies to this answer."
         return conclude(estimator, evidence, None, "failed", reason, signals=signals)
 
-    found = readings.values()
+    found = list(readings.values())
     agreements = next((r.agreements for r in found if r.agreements), {})
+    if (judged := readings.get(Judge.name)) and judged.parts:
+        # The free check's account of the claims would only contradict the judge's.
+        found = [judged, *(r for r in found if not r.parts)]
     return conclude(
         estimator,
         evidence,
         # Rounded, so that equal evidence in another order is an exact tie at a threshold.
         round(unit(value, estimator.combiner.name), 12),
         "scored",
-        _reason(evidence, usable, agreements, [r.note for r in found if r.note]),
+        _reason(evidence, len(case.replies), agreements, [r.note for r in found if r.note]),
         agreements,
         signals=signals,
         parts=next((r.parts for r in found if r.parts), ()),

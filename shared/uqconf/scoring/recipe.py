@@ -80,6 +80,10 @@ class Recipe:
         for name in ("recover", "allow_truncated"):
             if not isinstance(getattr(self, name), bool):
                 raise TypeError(f"{name} is True or False.")
+        if self.escalate is not None:
+            self._check_band(self.escalate)
+        if self.recover:
+            self._check_recovery()
         if not reads_claims(self):
             presets_named = 'use the preset "default" or "semantic"'
             if not self.samples:
@@ -87,6 +91,24 @@ class Recipe:
             by_sentence = any(isinstance(signal, SentenceAgreement) for signal in self.signals)
             if self.drop_below is not None and not by_sentence:
                 raise ValueError(f'drop_below needs claims: {presets_named}, or "long-form".')
+
+    def _check_band(self, band: object) -> None:
+        ends = tuple(band) if isinstance(band, tuple | list) else ()
+        real = all(isinstance(end, numbers.Real) and not isinstance(end, bool) for end in ends)
+        if len(ends) != 2 or not real or not 0 <= ends[0] < ends[1] <= 1:
+            raise ValueError(f"escalate is (low, high), with 0 <= low < high <= 1; got {band!r}.")
+        object.__setattr__(self, "escalate", tuple(map(float, ends)))
+        if not any(signal.reads_claims and not signal.makes_calls for signal in self.signals):
+            raise ValueError('escalate needs a free check: use the preset "default" or "semantic".')
+
+    def _check_recovery(self) -> None:
+        if not self.samples:
+            raise ValueError("recover serves a sample, so it cannot go with samples=0.")
+        if self.drop_below is not None:
+            raise ValueError("Choose recover or drop_below: each mends a weak answer in its way.")
+        for signal in self.signals:
+            if signal.needs_logprobs or type(signal).checks is not Signal.checks:
+                raise ValueError(f"recover cannot score a sample by the signal {signal.key!r}.")
 
     def _number(self, name: str, kind: type, expected: str, low: float, high: float) -> None:
         value = getattr(self, name)
@@ -102,7 +124,7 @@ class Recipe:
     def model_for(self, request: Request, own: LLM) -> LLM:
         """The model that is to reply: the answer's `own`, unless a signal has another."""
         asking = (s for s in self.signals if request.role == "check" and s.name == request.probe)
-        return next((signal.model(own) for signal in asking), own)
+        return next((signal.replier(own) for signal in asking), own)
 
     @property
     def calls_own_model(self) -> bool:

@@ -3,6 +3,7 @@
 from uqconf.signals.agreement import Agreement
 from uqconf.signals.base import Case, Reading, Signal
 from uqconf.signals.claims import ClaimAgreement, Claims, ClaimSupport
+from uqconf.signals.judge import Judge
 from uqconf.signals.lexical_similarity import LexicalSimilarity
 from uqconf.signals.query_simplicity import QuerySimplicity
 from uqconf.signals.relevance import Relevance
@@ -24,6 +25,7 @@ __all__ = [
     "Eccentricity",
     "EigV",
     "EntailedSupport",
+    "Judge",
     "LexicalSimilarity",
     "PTrue",
     "QuerySimplicity",

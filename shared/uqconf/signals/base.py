@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 from uqconf.claims.reading import Reader
@@ -78,6 +78,16 @@ class Case:
         status = self.generations[0].status
         chats = status == "scored" and self._reads_claims and self.reader.asserts_nothing
         return "no-claim" if chats else status
+
+    def with_replies(self, replies: Sequence[Reply]) -> Case:
+        """The same answer with other replies. What is kept is kept for both."""
+        evidence = replace(self.evidence, replies=tuple(replies))
+        return Case(evidence, self._is_refusal, self.fields, self.kept, self._reads_claims)
+
+    def without_replies(self) -> Case:
+        other = self.with_replies(())
+        other.evidence = replace(other.evidence, skipped={})
+        return other
 
     def saying(self, answer: str) -> Case:
         """The same case with another text in the answer's place."""
@@ -166,14 +176,31 @@ class Signal(Component):
         """Return the extra calls that this signal needs."""
         return []
 
+    def pending(self, case: Case) -> list[Request]:
+        """Return the calls that it needs for this evidence and has no reply to yet."""
+        return []
+
+    @property
+    def makes_calls(self) -> bool:
+        kind = type(self)
+        return kind.checks is not Signal.checks or kind.pending is not Signal.pending
+
     @property
     def asks_own_model(self) -> bool:
-        """Whether it has checks for the model that answered."""
-        return type(self).checks is not Signal.checks
+        """Whether its calls go to the model that answered."""
+        return self.makes_calls
 
-    def model(self, own: LLM) -> LLM:
-        """The model for this signal's checks, given the one that answered."""
+    def replier(self, own: LLM) -> LLM:
+        """The model for its calls, given the one that answered."""
         return own
+
+
+class NotMeasured(Exception):
+    """A signal lacks what it needs, so the score fails. The message is the reason."""
+
+
+def as_reading(result: float | Reading | None) -> Reading:
+    return result if isinstance(result, Reading) else Reading(result)
 
 
 def unit(value: float, source: str) -> float:

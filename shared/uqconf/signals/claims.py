@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from math import fsum
 from typing import NamedTuple
 
-from uqconf.claims import verdicts
+from uqconf.claims import cutoff, verdicts
 from uqconf.claims.checker import Checker, Vote, agreement
 from uqconf.claims.markdown import Segment
 from uqconf.claims.model import shipped
@@ -46,7 +46,17 @@ class Claims(Signal):
         return self.entailment is not None or self.similarity.slow
 
     def measure(self, case: Case) -> Reading | float | None:
+        return self.reading(case)
+
+    def reading(self, case: Case) -> Reading:
         return self._result(case).whole
+
+    def stances(self, case: Case, text: str) -> list[bool | None]:
+        """Whether a text repeats each claim, disputes it, or does not reach it."""
+        if ("stances", text) not in case.kept:
+            case.kept["stances", text] = cutoff.stances(Claims()._checker(case), text)
+        found: list[bool | None] = case.kept["stances", text]
+        return found
 
     def _result(self, case: Case) -> _Result:
         key = ("claims", self.entailment, repr(self.similarity))
@@ -74,6 +84,8 @@ class Claims(Signal):
             return _Result(_reading(checker), None, support)
         pairs = zip(case.replies, case.generations[1:], strict=True)
         votes = checker.votes([reply.text if said.answers else None for reply, said in pairs])
+        cut = [self.stances(case, r.text) if r.stop == "length" else None for r in case.replies]
+        votes = cutoff.neutral(votes, cut) if any(cut) else votes
         agreements = dict(enumerate(map(agreement, votes), 1))
         whole = replace(_reading(checker, votes), agreements=agreements)
         return _Result(whole, fsum(agreements.values()) / len(agreements), support)

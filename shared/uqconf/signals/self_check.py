@@ -9,15 +9,22 @@ from statistics import fmean
 
 from uqconf.errors import NoLogprobsError
 from uqconf.evidence import Reply, Request
+from uqconf.judging.brief import fenced, tag_of, warning
 from uqconf.prompt import Prompt
-from uqconf.signals.base import Case, Reading, Signal
+from uqconf.signals.base import Case, NotMeasured, Reading, Signal
 from uqconf.text.v1.cleaning import without_reasoning
 
 _SCORE = re.compile(r"(?<![\w.-])(\d{1,3}(?:\.\d+)?)(?: ?(?:/|out of) ?(\d{1,3}))? ?(%?)")
 _VERDICTS = {"true": True, "yes": True, "false": False, "no": False}
+_YES = ("yes", "true", "correct", "right")
+_CLAUSE_END = re.compile(r"[.,;:!\n–—]| - | (?=according|because|based)")
+_VERDICT = re.compile(
+    r"(?:(?:(?:the|this|that) (?:proposed )?answer|it|this|that) (?:is|s|isn) )?"
+    r"(?P<not>(?:not|t) )?(?P<word>yes|true|correct|right|no|false|incorrect|wrong)"
+)
 
 
-def _about(prompt: Prompt, answer: str, ask: str) -> Prompt:
+def about(prompt: Prompt, answer: str, ask: str) -> Prompt:
     context = "Context: " + "\n\n".join(prompt.context) + "\n\n" if prompt.context else ""
     question = prompt.question or prompt.text
     return Prompt.locate(f"{context}Question: {question}\nProposed answer: {answer}\n\n{ask}")
@@ -34,7 +41,7 @@ class PTrue(Signal):
     slow = False
 
     def checks(self, prompt: Prompt, answer: str) -> list[Request]:
-        asked = _about(prompt, answer, "Is the proposed answer true or false? Reply True or False.")
+        asked = about(prompt, answer, "Is the proposed answer true or false? Reply True or False.")
         return [Request(asked, "check", self.name, decoding="greedy", logprobs=True, max_tokens=1)]
 
     def measure(self, case: Case) -> float:
@@ -52,24 +59,31 @@ class PTrue(Signal):
 class SelfCheck(Signal):
     """1 if the model says that its answer is right, else 0. One extra call, to any model.
 
-    A check that fails or gives no verdict counts as 0.
+    A check that fails or gives no verdict fails the score.
     """
 
     name = "self-check"
+    version = 2
     slow = False
 
     def checks(self, prompt: Prompt, answer: str) -> list[Request]:
-        source = " according to the context" if prompt.context else ""
-        asked = _about(prompt, answer, f"Is the proposed answer correct{source}? Reply yes or no.")
-        return [Request(asked, "check", self.name, decoding="greedy")]
+        texts = [("passage", passage) for passage in prompt.passages]
+        texts += [("question", prompt.question or prompt.text), ("answer", answer)]
+        tag = tag_of(*(text for _, text in texts))
+        source = " according to the passages" if prompt.passages else ""
+        ask = f"Is the answer correct{source}? Reply with one word: yes or no."
+        lines = [warning(tag), *(fenced(tag, kind, text) for kind, text in texts), ask]
+        return [Request(Prompt.locate("\n\n".join(lines)), "check", self.name, decoding="greedy")]
 
     def measure(self, case: Case) -> Reading:
         replies = [r for r in case.evidence.replies if r.role == "check" and r.probe == self.name]
         if not replies:
             return Reading(None, note="no self-check was recorded")
-        said = re.findall("[a-z]+", without_reasoning(replies[0].text).lower())
-        confirmed = next((_VERDICTS[word] for word in said if word in _VERDICTS), False)
-        confirmed = confirmed and "not" not in said[:8]
+        if replies[0].error is not None:
+            raise NotMeasured(f"The self-check failed ({replies[0].error.rstrip('.')}).")
+        confirmed = None if replies[0].stop == "blocked" else _verdict(replies[0].text)
+        if confirmed is None:
+            raise NotMeasured("The self-check gave no verdict.")
         return Reading(float(confirmed), note=None if confirmed else "the model did not confirm it")
 
 
@@ -86,11 +100,19 @@ class VerbalizedConfidence(Signal):
 
     def checks(self, prompt: Prompt, answer: str) -> list[Request]:
         ask = "How likely is it that the proposed answer is correct? Reply with a percentage only."
-        return [Request(_about(prompt, answer, ask), "check", self.name, 1.0)] * self.calls
+        return [Request(about(prompt, answer, ask), "check", self.name, 1.0)] * self.calls
 
     def measure(self, case: Case) -> float | None:
         stated = [v for r in case.checks(self.name) if (v := _stated(r.text)) is not None]
         return fmean(stated) if stated else None
+
+
+def _verdict(text: str) -> bool | None:
+    """The verdict that a clause gives by itself. Words of the explanation around it give none."""
+    clauses = _CLAUSE_END.split(without_reasoning(text).lower())
+    said = [_VERDICT.fullmatch(" ".join(re.findall("[a-z]+", clause))) for clause in clauses]
+    found = [(match["word"] in _YES) != bool(match["not"]) for match in said if match]
+    return all(found) if found else None
 
 
 def _stated(text: str) -> float | None:

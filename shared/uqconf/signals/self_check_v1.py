@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
+from uqconf.evidence import Request
+from uqconf.prompt import Prompt
 from uqconf.signals.base import Case, Reading
-from uqconf.signals.self_check import SelfCheck
+from uqconf.signals.self_check import SelfCheck, about
 from uqconf.text.v1.cleaning import without_reasoning
 
 _VERDICTS = {"true": True, "yes": True, "false": False, "no": False}
@@ -18,6 +20,11 @@ class SelfCheckV1(SelfCheck):
 
     name = "self-check"
     version = 1
+
+    def checks(self, prompt: Prompt, answer: str) -> list[Request]:
+        source = " according to the context" if prompt.context else ""
+        asked = about(prompt, answer, f"Is the proposed answer correct{source}? Reply yes or no.")
+        return [Request(asked, "check", self.name, decoding="greedy")]
 
     def measure(self, case: Case) -> Reading:
         replies = [r for r in case.evidence.replies if r.role == "check" and r.probe == self.name]

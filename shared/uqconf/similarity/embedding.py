@@ -9,6 +9,7 @@ from typing import Any
 from uqconf.errors import require
 from uqconf.pretrained import Batched, load_once
 from uqconf.similarity.base import BatchSimilarity
+from uqconf.text.encodable import encodable
 
 EMBEDDING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -49,7 +50,7 @@ def _embedder(name: str, device: str) -> Batched[str, Any]:
         return [text[a:b] for a, b in zip(starts, [*starts[1:], len(text)], strict=True)]
 
     def embed(texts: list[str]) -> list[Any]:
-        split = [pieces(text) for text in texts]
+        split = [pieces(encodable(text)) for text in texts]
         flat = [piece for own in split for piece in own]
         rows = iter(model.encode(flat, normalize_embeddings=True, show_progress_bar=False))
         sums = [sum(next(rows) * (len(piece) + 1) for piece in own) for own in split]

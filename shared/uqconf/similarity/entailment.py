@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from uqconf.errors import require
 from uqconf.pretrained import Batched, load_once
 from uqconf.similarity.base import BatchSimilarity
+from uqconf.text.encodable import encodable
 from uqconf.text.v1.statement import with_question as with_question
 
 NLI_MODEL = "cross-encoder/nli-deberta-v3-small"
@@ -114,7 +115,7 @@ def _classifier(name: str, device: str, precision: str) -> Batched[tuple[str, st
     columns = [labels["entailment"], labels["contradiction"]]
 
     def classify(pairs: list[tuple[str, str]]) -> list[Inference]:
-        premises, hypotheses = map(list, zip(*pairs, strict=True))
+        premises, hypotheses = ([*map(encodable, side)] for side in zip(*pairs, strict=True))
         batch = tokenizer(
             premises, hypotheses, padding=True, truncation=True, max_length=512, return_tensors="pt"
         )

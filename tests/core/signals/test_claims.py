@@ -304,13 +304,15 @@ def test_a_fit_is_certified_saved_and_served(tmp_path, samples, early_stop):
     assert all(c.calibrated and c.abstained != record.correct for record, c in found)
 
 
+@pytest.mark.filterwarnings("ignore:The fit is no better")
 def test_a_profile_fitted_with_samples_is_not_calibrated_without_them():
     rows = [
         {"answer": "Rollo", "samples": ["Rollo" if n % 3 else "Odo"] * 2, "correct": bool(n % 3)}
         for n in range(60)
     ]
+    fitted = uqconf.fit(rows)
     with pytest.warns(uqconf.UqconfWarning, match="fitted with 2 samples, not 0"):
-        assert not uqconf.fit(rows).score("Rollo", context="Rollo led them.").calibrated
+        assert not fitted.score("Rollo", context="Rollo led them.").calibrated
 
 
 def test_programs_that_choose_their_own_signals_or_combiner_work_as_before():

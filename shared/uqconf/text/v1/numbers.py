@@ -8,6 +8,7 @@ from functools import cache, lru_cache
 
 from text_to_num import alpha2digit
 
+from uqconf.text.encodable import encodable
 from uqconf.text.v1.language import Language, fold, spaced
 
 LITERAL = (
@@ -45,7 +46,8 @@ def in_digits(text: str, language: Language) -> str:
             text = _DATE.sub(lambda m: _local_date(m, language), text)
     if language.spelled_numbers:
         # Lone words below 2 stay: they are articles and pronouns as often as numbers.
-        written, text = text, alpha2digit(text, language.code, 2)
+        written = encodable(text)
+        text = alpha2digit(written, language.code, 2)
         if text != written and not _SPOKEN_YEAR.search(written):
             text = _SPOKEN_YEAR.sub(r"\1\2", text)
     if not text.isascii():
@@ -58,7 +60,7 @@ def in_digits(text: str, language: Language) -> str:
 @lru_cache(maxsize=512)
 def spelling_language(text: str) -> Language | None:
     """The first language in which the whole text is a spelled number."""
-    bare = text.strip(" .!\n")
+    bare = encodable(text).strip(" .!\n")
     for language in spaced():
         if fold(bare) in language.numbers:
             return language

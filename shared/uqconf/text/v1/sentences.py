@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import sentencex
 
+from uqconf.text.encodable import encodable
 from uqconf.text.v1.words import language_of
 
 
 def sentence_spans(text: str) -> list[tuple[int, int]]:
     """The start and end of each sentence or line, without the white space around it."""
+    text = encodable(text)
     code = language_of(text[:1000]).code
     spans, offset = [], 0
     for line in text.splitlines(keepends=True):
