@@ -20,7 +20,7 @@ _NOTES = frozenset(
 _PRINTED_LIST = re.compile(r"\s*\[(?:Document|NodeWithScore|TextNode)\(\w+=")
 # What `str` makes of a LangChain document, and what DeepEval writes for a passage with a source.
 _MARKED = re.compile(
-    r"(?:^|\n+|\|)(?:page_content=(?=')|deepeval_source=[^\n|]*?,deepeval_context=)"
+    r"(?:^|(?<!\n)\n++|\|)(?:page_content=(?=')|deepeval_source=[^\n|]*?,deepeval_context=)"
 )
 _MARKS = "page_content='", "deepeval_source="
 
