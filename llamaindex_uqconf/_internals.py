@@ -56,6 +56,11 @@ def empty_text(synthesizer: Any) -> str:
     return str(synthesizer._empty_response)
 
 
+def templates_of(synthesizer: Any) -> Mapping[str, Any]:
+    """Its prompts by name. The public `get_prompts` copies them, and whatever they refer to."""
+    return dict(synthesizer._get_prompts())
+
+
 def has_own_program(synthesizer: Any) -> bool:
     """Whether it calls a program that the user built, around a model that is out of reach."""
     factory = getattr(synthesizer, "_program_factory", None)

@@ -1,4 +1,4 @@
-"""A loopback server that the real OpenAI, Anthropic, Ollama and Gemini clients can talk to.
+"""A loopback server that the real clients of each provider can talk to.
 
     def script(request):                      # a Seen; return a string or an Answer
         if request.number % 3 == 0:
@@ -30,7 +30,7 @@ from support import wire_formats
 
 @dataclass(frozen=True)
 class Seen:
-    """One request. `api` is "openai", "completions", "anthropic", "ollama" or "gemini"."""
+    """One request. `api` names its wire format: see `wire_formats.api_of`."""
 
     number: int
     api: str
@@ -42,13 +42,19 @@ class Seen:
     @property
     def prompt(self):
         """All the text of the system prompt and the messages."""
-        keys = ("system", "systemInstruction", "prompt", "messages", "contents")
+        keys = ("system", "systemInstruction", "instructions")
+        keys += ("prompt", "messages", "contents", "input")
         return "\n".join(_texts([self.body.get(key) for key in keys]))
 
     @property
+    def settings(self):
+        """The part of the body that holds the temperature."""
+        keys = ("options", "generationConfig", "inferenceConfig")
+        return next(filter(None, map(self.body.get, keys)), self.body)
+
+    @property
     def temperature(self):
-        options = self.body.get("options") or self.body.get("generationConfig") or self.body
-        return options.get("temperature")
+        return self.settings.get("temperature")
 
     @property
     def model(self):
@@ -56,7 +62,8 @@ class Seen:
 
     @property
     def stream(self):
-        return self.body.get("stream", self.api == "ollama") or ":stream" in self.path
+        streamed = ":stream" in self.path or self.path.endswith("-stream")
+        return self.body.get("stream", self.api == "ollama") or streamed
 
 
 @dataclass(frozen=True)
@@ -78,6 +85,7 @@ class Answer:
     alternatives: dict = field(default_factory=dict)
     finish_reason: str | None = None
     refusal: str | None = None
+    thinking_tokens: int | None = None
 
 
 class ProviderServer:
@@ -212,7 +220,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Type", kind)
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
-        chunks = [b"%x\r\n%s\r\n" % (len(data), data) for data in map(str.encode, events)]
+        encoded = (event if isinstance(event, bytes) else event.encode() for event in events)
+        chunks = [b"%x\r\n%s\r\n" % (len(data), data) for data in encoded]
         cut = answer.fault == "cut"
         for chunk in chunks[: len(chunks) // 2 if cut else -1]:
             self.wfile.write(chunk)

@@ -2,6 +2,8 @@
 
 import json
 import re
+import struct
+from zlib import crc32
 
 OLLAMA_SHOW = {"model_info": {"llama.context_length": 4096}, "capabilities": ["tools"]}
 
@@ -13,6 +15,10 @@ def api_of(path):
         ("/v1/messages", "anthropic"),
         ("/api/chat", "ollama"),
         ("/api/generate", "ollama"),
+        ("/responses", "responses"),
+        ("/converse", "bedrock"),
+        ("/invoke", "anthropic"),
+        ("/generate", "vllm"),
         (":generateContent", "gemini"),
         (":streamGenerateContent", "gemini"),
     ):
@@ -25,6 +31,8 @@ def error(seen, answer):
     detail = {"message": "Scripted fault.", "type": "api_error", **answer.error}
     if seen.api == "ollama":
         return {"error": detail["message"]}
+    if "/model/" in seen.path:  # Bedrock.
+        return {"__type": "ValidationException", "message": detail["message"]}
     return {"type": "error", "error": {"code": answer.fault, **detail}}
 
 
@@ -33,16 +41,30 @@ def whole(seen, answers):
 
 
 def stream(seen, answers):
-    """Return the content type, and the events as text."""
+    """Return the content type, and the events as text or as bytes."""
     events = list(_FORMATS[seen.api](seen, answers).events())
     if seen.api == "ollama":
         return "application/x-ndjson", [json.dumps(event) + "\n" for event in events]
+    if seen.api == "bedrock":
+        return "application/vnd.amazon.eventstream", [_amazon_event(*event) for event in events]
     lines = [f"data: {json.dumps(event)}\n\n" for event in events]
-    if seen.api == "anthropic":
+    if seen.api in ("anthropic", "responses"):
         lines = [f"event: {e['type']}\n{line}" for e, line in zip(events, lines, strict=True)]
     elif seen.api != "gemini":
         lines.append("data: [DONE]\n\n")
     return "text/event-stream", lines
+
+
+def _amazon_event(kind, event):
+    named = {":event-type": kind, ":content-type": "application/json", ":message-type": "event"}
+    headers = b"".join(
+        bytes([len(name)]) + name.encode() + struct.pack("!BH", 7, len(value)) + value.encode()
+        for name, value in named.items()
+    )
+    payload = json.dumps(event).encode()
+    prelude = struct.pack("!II", 16 + len(headers) + len(payload), len(headers))
+    message = prelude + struct.pack("!I", crc32(prelude)) + headers + payload
+    return message + struct.pack("!I", crc32(message))
 
 
 def _tokens(text):
@@ -201,11 +223,76 @@ class _Gemini(_Piecewise):
         if last:
             candidate["finishReason"] = self.answer.finish_reason or "STOP"
             counts = {"promptTokenCount": self.read, "candidatesTokenCount": self.written}
+            counts["thoughtsTokenCount"] = self.answer.thinking_tokens
             frame["usageMetadata"] = {**counts, "totalTokenCount": self.read + self.written}
         return frame
 
 
+class _Responses(_Format):
+    """OpenAI's Responses API. A `finish_reason` is the reason that a reply is incomplete."""
+
+    def whole(self):
+        answer, reason = self.answer, self.answer.finish_reason
+        part = {"type": "output_text", "text": answer.text, "annotations": []}
+        part = {"type": "refusal", "refusal": answer.refusal} if answer.refusal else part
+        status = "incomplete" if reason else "completed"
+        message = {"type": "message", "id": "msg", "role": "assistant", "status": status}
+        counts = {"input_tokens": self.read, "output_tokens": self.written}
+        counts |= {"total_tokens": self.read + self.written}
+        details = {"input_tokens_details": {}, "output_tokens_details": {"reasoning_tokens": 0}}
+        return {
+            "id": f"resp_{self.seen.number}",
+            "object": "response",
+            "created_at": 0,
+            "model": self.seen.model,
+            "status": status,
+            "incomplete_details": reason and {"reason": reason},
+            "output": [message | {"content": [part]}],
+            "usage": counts | details,
+        }
+
+    def events(self):
+        response, at = self.whole(), {"item_id": "msg", "output_index": 0, "content_index": 0}
+        opening = {"status": "in_progress", "output": [], "incomplete_details": None, "usage": None}
+        yield {"type": "response.created", "response": response | opening}
+        if self.answer.refusal:
+            yield {"type": "response.refusal.done", "refusal": self.answer.refusal, **at}
+        for token in _tokens(self.answer.text):
+            yield {"type": "response.output_text.delta", "delta": token, "logprobs": [], **at}
+        yield {"type": f"response.{response['status']}", "response": response}
+
+
+class _Bedrock(_Format):
+    """The Converse API."""
+
+    def whole(self):
+        counts = {"inputTokens": self.read, "outputTokens": self.written}
+        return {
+            "output": {"message": {"role": "assistant", "content": [{"text": self.answer.text}]}},
+            "stopReason": self.answer.finish_reason or "end_turn",
+            "usage": {**counts, "totalTokens": self.read + self.written},
+            "metrics": {"latencyMs": 1},
+        }
+
+    def events(self):
+        whole = self.whole()
+        yield "messageStart", {"role": "assistant"}
+        for token in _tokens(self.answer.text):
+            yield "contentBlockDelta", {"contentBlockIndex": 0, "delta": {"text": token}}
+        yield "contentBlockStop", {"contentBlockIndex": 0}
+        yield "messageStop", {"stopReason": whole["stopReason"]}
+        yield "metadata", {"usage": whole["usage"], "metrics": whole["metrics"]}
+
+
+class _Vllm(_Format):
+    def whole(self):
+        return {"text": [self.answer.text]}
+
+
 _FORMATS = {
+    "responses": _Responses,
+    "bedrock": _Bedrock,
+    "vllm": _Vllm,
     "openai": _OpenAI,
     "completions": _Completions,
     "anthropic": _Anthropic,

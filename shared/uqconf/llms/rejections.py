@@ -81,6 +81,8 @@ class Attempt:
     def __init__(self) -> None:
         self._suspects: set[tuple[_Known, _Setting]] = set()
         self._unfit: set[_Setting] = set()
+        self._sent: list[_Setting] = []
+        self._notes: list[str] = []
         self._spent = Reply()
         self._begin(_Known())
 
@@ -181,8 +183,7 @@ class Attempt:
 
     def _begin(self, model: _Known) -> None:
         self._model, self._unproven, self._cold = model, False, False
-        self._sent: list[_Setting] = []
-        self._notes: list[str] = []
+        self._sent, self._notes = [], []
 
     def _allows(self, setting: _Setting) -> bool:
         suspected = (self._model, setting) in self._suspects or setting in self._unfit

@@ -23,7 +23,7 @@ _REASONS = (
 # Searched for, since LangChain joins the reasons of a stream's chunks into one string.
 _STOPS: dict[Stop, re.Pattern[str]] = {
     "blocked": re.compile(
-        r"blocked|refusal|content_filter|intervened|safety|recitation|blocklist|prohibited|spii"
+        r"blocked|refusal|content.filter|intervened|safety|recitation|blocklist|prohibited|spii"
         r"|toxic|jailbreak|model_armor|^language$"
     ),
     "length": re.compile(r"length|max_(output_|new_)?tokens|context_window|token_limit"),
@@ -34,7 +34,10 @@ _ERRORS: dict[str, Stop] = {
     "ContentFilterFinishReasonError": "blocked",
     "OpenAIRefusalError": "blocked",
 }
-_ENDED_EARLY = "Response was terminated early: "
+# LlamaIndex's Gemini client, and LangChain's Azure client, raise errors of no class of their own.
+_MESSAGES = re.compile(
+    r"Response was terminated early: (\w+)|Azure has not provided .* due to a (content filter)"
+)
 
 
 def with_stop(reply: Reply, *sources: Any, exhausted: bool = False) -> Reply:
@@ -58,8 +61,8 @@ def with_stop(reply: Reply, *sources: Any, exhausted: bool = False) -> Reply:
 
 def stop_of_error(error: BaseException) -> Stop | None:
     """The stop that a client has reported by raising."""
-    if isinstance(error, RuntimeError) and str(error).startswith(_ENDED_EARLY):
-        return _stop([str(error)])
+    if found := _MESSAGES.match(str(error)):
+        return _stop([found[1] or found[2]])
     return next(filter(None, (_ERRORS.get(kind.__name__) for kind in type(error).__mro__)), None)
 
 
