@@ -14,6 +14,15 @@ EXAMPLES = {
     "on_confidence": print,
     "on_abstain": "No.",
     "enforce": False,
+    "context": False,
+    "background": True,
+    "log": print,
+    "redact": str,
+    "tags": ["web"],
+    "judge": True,
+    "escalate": (0.3, 0.9),
+    "recover": True,
+    "allow_truncated": True,
 }
 
 

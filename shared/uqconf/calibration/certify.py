@@ -40,12 +40,15 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Certifier:
-    """The rows of one test. `held_out` has one row for each group, and none of `fitting`'s."""
+    """The rows of one test. `held_out` has one row for each group, and none of `fitting`'s.
+
+    With `replays`, the threshold changes the values: drawing stops early, or a sample is served.
+    """
 
     replayer: Replayer
     fitting: Sequence[Row]
     held_out: Sequence[Row]
-    early_stop: bool
+    replays: bool
 
     def certify(
         self, combiner: Logistic, max_error: float, level: float
@@ -71,7 +74,7 @@ class Certifier:
         is one that a second run does certify.
         """
         full = self.replayer.serve(self.fitting, combiner, None)
-        step = _STEP_WHEN_STOPPING if self.early_stop else _STEP
+        step = _STEP_WHEN_STOPPING if self.replays else _STEP
         candidates = [self._candidate(combiner, t, full) for t in thresholds(full.values, step)]
 
         def expected_bound(candidate: Candidate) -> float:
@@ -81,15 +84,15 @@ class Certifier:
         return candidates[int(np.argmin(list(map(expected_bound, candidates)))) :]
 
     def _candidate(self, combiner: Logistic, threshold: float, served: Served) -> Candidate:
-        if self.early_stop:
-            # Two samples that agree say less than ten do, so the values are rescaled for the
-            # samples really drawn. The threshold moves with them, which keeps the decisions.
+        if self.replays:
+            # Two samples that agree say less than ten do, and the best of five is flattered. So
+            # the values are rescaled for what is really served. The threshold moves with them, which keeps the decisions.
             served = self.replayer.serve(self.fitting, combiner, threshold)
         answered, wrong = served.count(threshold)
         # The model's own estimate steadies the count, which is noisy where few are answered.
         expected = float((1 - served.values[served.values >= threshold]).sum())
         error = (wrong + expected) / (2 * answered) if answered else 1.0
-        if self.early_stop:
+        if self.replays:
             combiner, slope, offset = rescale(combiner, *served.scored())
             threshold = round(sigmoid(slope * float(logit(threshold)) + offset), 4)
         return Candidate(combiner, threshold, answered / len(self.fitting), error)
@@ -97,8 +100,8 @@ class Certifier:
     def _outcomes(self, sequence: Sequence[Candidate]) -> Iterator[Served]:
         served = None
         for candidate in sequence:
-            if served is None or self.early_stop:
-                stop_at = candidate.threshold if self.early_stop else None
+            if served is None or self.replays:
+                stop_at = candidate.threshold if self.replays else None
                 served = self.replayer.serve(self.held_out, candidate.combiner, stop_at)
             yield served
 
@@ -113,7 +116,7 @@ class Certifier:
         if lowest < 1:
             lines.append(f"The lowest error that these labels can certify is {percent(lowest)}.")
 
-        stop_at = first.threshold if self.early_stop else None
+        stop_at = first.threshold if self.replays else None
         fitted = self.replayer.serve(self.fitting, first.combiner, stop_at)
         both = Served(
             np.r_[fitted.values, served.values], np.r_[fitted.correct, served.correct], [], []

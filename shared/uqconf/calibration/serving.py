@@ -1,4 +1,4 @@
-"""What a combiner and threshold would have served for labelled rows, early stopping included."""
+"""What a combiner and threshold would have served for labelled rows, stopping and recovery included."""
 
 from __future__ import annotations
 
@@ -45,17 +45,27 @@ class Replayer:
         self._rules: dict[int, tuple[Row, _Rule]] = {}
 
     def serve(self, rows: Sequence[Row], combiner: Logistic, stop_at: float | None) -> Served:
-        """Score the rows, stopping early for the threshold `stop_at` if there is one."""
-        value = _Values(combiner)
-        scores = [
-            row.confidence if stop_at is None else self._stop(row, value, stop_at) for row in rows
-        ]
+        """Score the rows, stopping early or recovering for the threshold `stop_at`, if given."""
+        value = _Values(combiner, self._estimator.allow_truncated)
+        scores = [row.confidence for row in rows]
+        if stop_at is not None and self._estimator.recover:
+            rows = [self._recover(row, value, stop_at) for row in rows]
+            scores = [row.confidence for row in rows]
+        elif stop_at is not None:
+            scores = [self._stop(row, value, stop_at) for row in rows]
         return Served(
             np.array(list(map(value, scores)), dtype=float),
             np.array([row.correct for row in rows], dtype=bool),
             [score.signals for score in scores],
             [len(score.samples) for score in scores],
         )
+
+    def _recover(self, row: Row, value: _Values, threshold: float) -> Row:
+        if (own := value(row.confidence)) is not None and own >= threshold:
+            return row
+        best = max(row.rivals, key=lambda rival: value(rival.confidence) or 0, default=row)
+        found = value(best.confidence)
+        return best if found is not None and found >= threshold else row
 
     def _stop(self, row: Row, value: _Values, stop_at: float) -> Confidence:
         evidence = row.confidence.evidence
@@ -77,20 +87,23 @@ class _Rule(Stopping):
         score = super()._ending(drawn, agreeing)
         if score.status == "scored":
             # Set in place, since copying took a third of the time. Nothing else holds this score.
-            object.__setattr__(score, "value", self.value(score))
+            object.__setattr__(score, "value", self.value.combined(score))
         return score
 
 
 class _Values:
     """A combiner's value for a score's signals. With few samples, most rows repeat another's."""
 
-    def __init__(self, combiner: Logistic) -> None:
-        self._combiner = combiner
+    def __init__(self, combiner: Logistic, allow_truncated: bool) -> None:
+        self._combiner, self._allow_truncated = combiner, allow_truncated
         self._known: dict[tuple[float | None, ...], float | None] = {}
 
     def __call__(self, score: Confidence) -> float | None:
-        if score.status != "scored":
-            return None
+        """None for an answer that no threshold serves."""
+        withheld = score.status != "scored" or (score.truncated and not self._allow_truncated)
+        return None if withheld else self.combined(score)
+
+    def combined(self, score: Confidence) -> float | None:
         key = tuple(score.signals.values())
         if key not in self._known:
             value = self._combiner.combine(score.signals)

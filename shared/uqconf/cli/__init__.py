@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from uqconf import UqconfWarning, __version__
-from uqconf.cli import ask, doctor, drift, fit, record, report, review, score
+from uqconf.cli import ask, doctor, drift, fit, measure, record, report, review, score
 from uqconf.cli.terminal import note
 
 __all__ = ["main"]
@@ -24,7 +24,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 _COMMANDS = (record.record, review.review, fit.fit, report.report, drift.drift)
-for _command in (*_COMMANDS, score.score, ask.ask, doctor.doctor):
+for _command in (*_COMMANDS, score.score, measure.measure, ask.ask, doctor.doctor):
     app.command()(_command)
 
 

@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from uqconf import recording
-from uqconf.cli import options, target
+from uqconf.cli import judging, options, target
 from uqconf.cli.terminal import note
-from uqconf.records.reader import read_questions
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -27,6 +26,7 @@ def record(
     preset: options.Preset = None,
     profile: options.Profile = None,
     samples: options.Samples = None,
+    verify_with: judging.VerifyWith = None,
     temperature: target.Temperature = None,
     timeout: target.Timeout = None,
     concurrency: Annotated[int, typer.Option(min=1, help="Questions to work on at once.")] = 4,
@@ -45,10 +45,13 @@ def record(
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    questions = list(read_questions(file, options.columns(column), encoding=encoding, sheet=sheet))
+    questions = list(options.questions(file, column, encoding, sheet))
+    given = {"samples": samples, "temperature": temperature, "timeout": timeout}
     estimator = options.estimator(
-        preset, profile, samples=samples, temperature=temperature, timeout=timeout
+        preset, profile, **given, **judging.settings(verify_with, base_url)
     )
+    if judging.is_served(verify_with) and not judging.is_served(llm):
+        base_url = None
     model = {"base_url": base_url, "extra_body": extra_body, "max_tokens": max_tokens}
     answers = target.load(llm, chain, engine, device=device, **model)
     console = Console(stderr=True)

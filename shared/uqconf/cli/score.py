@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from uqconf.cli import options
+from uqconf.cli import judging, options, target
 from uqconf.files import atomic_write, json_line
 from uqconf.recording.batch import score_records
 
@@ -22,6 +22,10 @@ def score(
     profile: options.Profile = None,
     samples: options.Samples = None,
     threshold: options.Threshold = None,
+    verify_with: judging.VerifyWith = None,
+    base_url: target.BaseUrl = None,
+    escalate: judging.Escalate = None,
+    recover: judging.Recover = False,
     jobs: Annotated[
         int, typer.Option("--jobs", "--n-jobs", "-j", help="Processes; -1 is one for each core.")
     ] = 1,
@@ -29,15 +33,21 @@ def score(
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
 ) -> None:
-    """Write each record back as JSON Lines with its confidence. No LLM is called."""
+    """Write each record back as JSON Lines with its confidence.
+
+    No LLM is called, but for a judge whose reply a record lacks. That reply is written too.
+    """
     if output is not None and output.suffix.lower() in (".csv", ".tsv", ".xlsx", ".xls", ".ods"):
         raise ValueError(f"The output is JSON Lines: name it {output.with_suffix('.jsonl')}.")
-    estimator = options.estimator(preset, profile, threshold=threshold)
+    if base_url is not None and not judging.is_served(verify_with):
+        raise ValueError("--base-url is the server of --verify-with openai:NAME.")
+    checks = judging.settings(verify_with, base_url, escalate, recover)
+    estimator = options.estimator(preset, profile, threshold=threshold, **checks)
     if samples is None and profile is not None:
         samples = estimator.samples
     records = options.records(file, column, encoding, sheet)
     lines = (
-        json_line({**record.fields, "confidence": confidence.to_dict()})
+        json_line({**record.fields, "confidence": confidence.to_dict(answer=confidence.recovered)})
         for record, confidence in score_records(records, estimator, samples=samples, n_jobs=jobs)
     )
     if output is None or str(output) == "-":

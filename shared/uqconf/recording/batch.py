@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from uqconf.adapters.policy import choose_estimator
 from uqconf.confidence import Confidence
 from uqconf.estimator import Estimator
 from uqconf.evidence import Evidence
+from uqconf.recording.judging import judged
 from uqconf.records import Columns, Record, Source, read_records
 from uqconf.scoring import measure, stamp
+from uqconf.scoring.recovery import recovered
+from uqconf.signals.judge import Judge
 
 __all__ = ["score_records"]
 
@@ -28,7 +32,10 @@ def score_records(
     columns: Columns | None = None,
     n_jobs: int | None = None,
 ) -> Iterator[tuple[Record, Confidence]]:
-    """Yield each record with its confidence, in order. No model is asked anything.
+    """Yield each record with its confidence, in order.
+
+    A model given as `judge` is asked about the records that lack its reply, and they are yielded
+    with it. No other model is asked anything.
 
     Every sample counts, unless `samples` says how many or the estimator is fitted or stops
     early. Then only those count that a live request would have drawn.
@@ -43,7 +50,10 @@ def score_records(
     chosen = choose_estimator(estimator, samples=samples)
     stops_early = chosen.early_stop and chosen.threshold is not None
     replay = samples is not None or chosen.calibration is not None or stops_early
-    return _scored(read_records(source, columns), chosen, replay, n_jobs)
+    records = judged(read_records(source, columns), chosen, replay=replay)
+    # A copy of a judge has no model, which another process could not be sent.
+    signals = [replace(s) if isinstance(s, Judge) else s for s in chosen.signals]
+    return _scored(records, chosen.replace(signals=signals), replay, n_jobs)
 
 
 def _scored(
@@ -105,6 +115,6 @@ class _Task:
     def _measure(self, evidence: Evidence) -> Confidence | ValueError:
         try:
             drawn = self._estimator.replay(evidence) if self._replay else evidence
-            return measure(self._estimator, drawn)
+            return recovered(self._estimator, measure(self._estimator, drawn))
         except ValueError as error:
             return error

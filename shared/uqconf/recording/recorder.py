@@ -31,6 +31,7 @@ _ANY = Schema(())
 # In a questions file these, like `answer`, `samples` and `correct`, describe some other answer.
 _OWN_FIELDS = {"llm", "sampling", "confidence", "record_version", "skipped_probes"}
 _OWN_FIELDS |= {"other_replies", "answer_value", "answer_logprobs", "input_hash"}
+_OWN_FIELDS |= {"answer_stop", "context_from"}
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def record(
 ) -> Recording:
     """Append a record to `output` for each question that is not in it yet.
 
-    Every sample is drawn, whatever the estimator's threshold. A question that fails is named in
+    Every sample is drawn, whatever the estimator's threshold or band. A question that fails is named in
     the result, and the next run tries it again.
 
     Args:
@@ -84,7 +85,7 @@ def record(
     if isinstance(concurrency, bool) or not isinstance(concurrency, int) or concurrency < 1:
         raise ValueError(f"concurrency must be a whole number from 1; got {concurrency!r}.")
     estimator = choose_estimator(estimator)
-    estimator = estimator.replace(threshold=None, early_stop=False, calibration=None)
+    estimator = estimator.replace(threshold=None, early_stop=False, escalate=None, calibration=None)
     sampling = _sampling(estimator)
     asked = _by_id(read_questions(questions, columns))
     _warn_of_answers(asked.values())
@@ -261,5 +262,5 @@ def _calls(estimator: Estimator) -> int:
     probes, prompt = estimator.probes, Prompt.of("Question?", "Context.")
     samples = estimator.samples * (len(probes) if estimator.per_probe else 1)
     rewrites = sum(type(probe).follow_up is not Probe.follow_up for probe in probes)
-    checks = sum(len(signal.checks(prompt, "Answer.")) for signal in estimator.signals)
+    checks = sum(len(s.checks(prompt, "Answer.")) or s.makes_calls for s in estimator.signals)
     return 1 + samples + rewrites + checks
