@@ -79,7 +79,9 @@ class Reply:
             raise TypeError(f"A sample must be text, not {type(given).__name__}.")
         if not {"text", "error", "value"} & given.keys():
             raise ValueError("A sample that is an object needs a 'text'.")
-        known = {f.name: given[f.name] for f in fields(cls) if given.get(f.name) is not None}
+        known = {name: v for name, v in given.items() if name in _REPLY_FIELDS and v is not None}
+        if not known.get("error"):
+            known.pop("error", None)
         if "logprobs" in known:
             known["logprobs"] = tuple(known["logprobs"])
         reply = cls(**known)
@@ -87,6 +89,10 @@ class Reply:
         if reply.role not in ("sample", "check", "rewrite"):
             raise ValueError(f"A reply's role is sample, check or rewrite, not {reply.role!r}.")
         _one_of(Stop, reply.stop, "A reply's stop")
+        if not (
+            isinstance(reply.input_tokens, _NUMBER) and isinstance(reply.output_tokens, _NUMBER)
+        ):
+            raise TypeError("A reply's input_tokens and output_tokens must be numbers.")
         return reply
 
     def to_record(self) -> str | dict[str, Any]:
@@ -98,6 +104,10 @@ class Reply:
         if stated.keys() <= {"text"}:
             return self.text
         return {"text": self.text, "probe": self.probe, **stated}
+
+
+_REPLY_FIELDS = frozenset(f.name for f in fields(Reply))
+_NUMBER = int, float
 
 
 @dataclass(frozen=True)

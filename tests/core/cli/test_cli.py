@@ -16,6 +16,7 @@ pytestmark = pytest.mark.slow
 
 UQCONF = Path(sys.executable).with_name("uqconf")
 ROW = {"id": 1, "answer": "Rollo", "samples": ["Rollo", "Odo", "Odo", "Odo"], "team": "Ñ"}
+TAKEN = "Columns: id, answer, samples.\n"
 
 
 @pytest.fixture(autouse=True)
@@ -48,13 +49,13 @@ def test_score_writes_each_record_back_with_its_confidence(run):
     code, out, err = run("score", "run.jsonl", "--threshold", "0.5")
     row = json.loads(out)
     confidence = row.pop("confidence")
-    assert (code, err, row) == (0, "", ROW)
+    assert (code, err, row) == (0, TAKEN, ROW)
     assert (confidence["value"], confidence["abstained"]) == (0.25, True)
 
 
 def test_score_can_replace_its_own_input(run):
     for samples, value in (("2", 0.5), ("1", 1)):
-        assert run("score", "run.jsonl", "--samples", samples, "-o", "run.jsonl") == (0, "", "")
+        assert run("score", "run.jsonl", "--samples", samples, "-o", "run.jsonl") == (0, "", TAKEN)
         assert json.loads(Path("run.jsonl").read_text("utf-8"))["confidence"]["value"] == value
 
 
@@ -78,7 +79,8 @@ def test_the_value_scored_under_a_fitted_profile_is_the_value_served(run, early_
     code, out, err = run("score", "run.jsonl", "--profile", "p.json")
     scored = [json.loads(line)["confidence"] for line in out.splitlines()]
     served = Estimator.load("p.json").assess(ScriptedLLM("Rollo"), "", "Rollo")
-    assert (code, err, {confidence["calibrated"] for confidence in scored}) == (0, "", {True})
+    assert (code, err) == (0, "Columns: answer, samples, correct.\n")
+    assert {confidence["calibrated"] for confidence in scored} == {True}
     assert (scored[0]["value"], scored[0]["calls"]) == (served.value, served.calls)
 
 
@@ -87,7 +89,7 @@ def test_a_bad_row_leaves_the_old_output(run):
     Path("run.jsonl").write_text(json.dumps(ROW) + "\n{oops")
     code, _, err = run("score", "run.jsonl", "-o", "out.jsonl")
     assert (code, Path("out.jsonl").read_text()) == (1, "old")
-    assert err.startswith("Error: run.jsonl, line 2: ")
+    assert err.startswith(TAKEN + "Error: run.jsonl, line 2: ")
 
 
 @pytest.mark.parametrize(
@@ -117,6 +119,7 @@ def test_a_bad_row_leaves_the_old_output(run):
 )
 def test_a_mistake_gets_one_line_that_names_it(run, server, command, message):
     code, out, err = run(*command.split())
+    err = err.removeprefix("Columns: id, question from 'Question'.\n")
     assert (code, out, len(err.splitlines()), server.count) == (1, "", 1, 0)
     assert message in err
 
@@ -129,6 +132,7 @@ def test_record_announces_its_calls_and_reports_a_failed_row(run, server):
     code, _, err = run(*command)
     assert code == 1
     assert err.splitlines() == [
+        "Columns: id, question from 'Question'.",
         "3 questions to ask: up to 18 model calls.",
         "Question 'b' failed: AuthenticationError 401. Check the API key.",
         "new.jsonl holds 2 of 3 questions.",
@@ -221,4 +225,5 @@ def test_score_works_in_a_pipe_and_imports_nothing_heavy():
     )
     text = "answer;sample 1\nRollo;Rollo\n"
     done = subprocess.run([sys.executable, "-c", code], input=text, capture_output=True, text=True)
-    assert (json.loads(done.stdout)["confidence"]["value"], done.stderr) == (1, "set()\n")
+    assert json.loads(done.stdout)["confidence"]["value"] == 1
+    assert done.stderr == "Columns: answer, samples from 'sample 1'.\nset()\n"
