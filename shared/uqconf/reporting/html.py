@@ -19,7 +19,9 @@ def render(template: str, **content: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(share=share, count=lambda count: f"{count:,}", excerpt=_excerpt)
+    environment.filters.update(
+        share=share, counted=counted, count=lambda count: f"{count:,}", excerpt=_excerpt
+    )
     page = environment.get_template(template).render(**content)
     return _INVISIBLE.sub("\ufffd", page.replace("\r\n", "\n"))
 
@@ -28,6 +30,10 @@ def share(part: float | None) -> str:
     if part is None:
         return "–"
     return "<0.1%" if 0 < part < 0.0005 else f"{part:.1%}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _excerpt(text: str) -> str:

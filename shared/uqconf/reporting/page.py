@@ -17,7 +17,7 @@ from uqconf.monitoring.entries import Since, recent
 from uqconf.monitoring.traffic import Traffic
 from uqconf.records import Columns, Record, Source, read_records
 from uqconf.reporting import labelled, traffic
-from uqconf.reporting.html import render
+from uqconf.reporting.html import counted, render
 
 
 class Report(NamedTuple):
@@ -100,7 +100,7 @@ def build(
             if labels_lead:
                 raise
             # A log with a few thumbs down in it is still worth a report.
-            notes.append(f"The labels of {len(known):,} rows are not reported on. {error}")
+            notes.append(f"The labels of {counted(len(known), 'row')} are not reported on. {error}")
     if others and (labels is not None or not labels_lead):
         for record in known:
             count(record)

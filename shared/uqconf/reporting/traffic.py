@@ -16,7 +16,7 @@ from uqconf.monitoring import drift
 from uqconf.monitoring.entries import tags_of, time_of
 from uqconf.monitoring.traffic import Outcome, Traffic
 from uqconf.reporting.excerpts import doubt
-from uqconf.reporting.html import render, share
+from uqconf.reporting.html import counted, render, share
 
 _TROUBLE: tuple[Outcome, ...] = ("withheld", "doubtful", "refused", "failed")
 _ROWS_SHOWN = 20
@@ -77,15 +77,15 @@ class View:
     def summary(self) -> str:
         traffic, rows = self.traffic, self.traffic.outcomes.total()
         shares = (f"{share(traffic.outcomes[name] / rows)} {name}" for name in self._trouble)
-        lines = [f"{rows:,} requests: {', '.join(shares)}."]
+        lines = [f"{counted(rows, 'request')}: {', '.join(shares)}."]
         if traffic.gaps:
             lines.append(
-                f"Retrieval found nothing useful for {self._lacking:,} requests "
-                f"({len(traffic.gaps):,} different questions)."
+                f"Retrieval found nothing useful for {counted(self._lacking, 'request')} "
+                f"({counted(len(traffic.gaps), 'question')})."
             )
         tokens = f"{traffic.input_tokens:,} input and {traffic.output_tokens:,} output tokens"
-        counted = traffic.input_tokens or traffic.output_tokens
-        lines.append(f"Scoring took {traffic.calls:,} calls{f', {tokens}' if counted else ''}.")
+        spent = f", {tokens}" if traffic.input_tokens or traffic.output_tokens else ""
+        lines.append(f"Scoring took {counted(traffic.calls, 'call')}{spent}.")
         return "\n".join([*lines, *([str(self.drift)] if self.drift else []), *self._notes])
 
     @property
@@ -102,7 +102,7 @@ class View:
     @property
     def _notes(self) -> list[str]:
         fresh = self.traffic.scored_here
-        scored = [f"{fresh:,} rows held no confidence, and were scored for this report."]
+        scored = [f"{counted(fresh, 'row')} held no confidence, and got one for this report."]
         return [*(scored if fresh else []), *self.notes]
 
     def _bins(self) -> list[tuple[float, float]]:

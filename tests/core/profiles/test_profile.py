@@ -179,6 +179,8 @@ def signal(profile):
         (lambda p: p["estimator"].update(threshold=float("nan")), "damaged"),
         (lambda p: p["estimator"].update(early_stop="no"), "damaged"),
         (lambda p: p["calibration"]["certificate"].update(wrong=-1), "damaged"),
+        (lambda p: p["calibration"]["reference"]["percentiles"].reverse(), "damaged"),
+        (lambda p: signal(p)["parameters"].update(similarity=None), "similarity of Agreement"),
         (lambda p: signal(p).update(version=99), "Upgrade uqconf"),
         (lambda p: signal(p).update(signal="os.system"), "no signal 'os.system'"),
         (lambda p: signal(p)["parameters"].update(mean="odd"), "damaged"),
@@ -209,3 +211,26 @@ def test_a_failed_save_leaves_the_old_profile(path, certified, monkeypatch):
         plain().save(path)
     assert Estimator.load(path) == certified
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_later_setting_is_saved_only_when_it_is_used(path):
+    later = {"escalate": (0.3, 0.9), "recover": True, "allow_truncated": True, "max_concurrency": 4}
+    Estimator(threshold=0.5).save(path)
+    assert not later.keys() & json.loads(path.read_text())["estimator"].keys()
+    Estimator(threshold=0.5, **later).save(path)
+    assert Estimator.load(path) == Estimator(threshold=0.5, **later)
+
+
+@pytest.mark.parametrize("fitted_with", [False, True])
+def test_a_later_setting_put_into_a_file_or_taken_out_is_noticed(path, rows, fitted_with):
+    fit(rows[:60], plain(allow_truncated=fitted_with)).save(path)
+    assert Estimator.load(path).score("Oslo", ["Oslo"] * 5).calibrated
+    edit(
+        path,
+        lambda p: (
+            p["estimator"].pop("allow_truncated", None)
+            or p["estimator"].update(allow_truncated=True)
+        ),
+    )
+    with pytest.warns(UqconfWarning, match="allow_truncated"):
+        assert not Estimator.load(path).score("Oslo", ["Oslo"] * 5).calibrated

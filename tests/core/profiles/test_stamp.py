@@ -3,10 +3,12 @@ from dataclasses import replace
 
 import pytest
 
-from uqconf import Evidence, Reply, UqconfWarning
+from support.labelled import support_rows
+from uqconf import Estimator, Evidence, Reply, UqconfWarning, fit
 from uqconf import stopping as rule
 from uqconf.calibration import summary
 from uqconf.probes import HybridSampling
+from uqconf.profiles.stamp import digests
 from uqconf.scoring.combiner import Mean
 from uqconf.signals import Agreement
 from uqconf.similarity import Jaccard
@@ -83,3 +85,22 @@ def test_under_early_stopping_only_the_samples_that_it_draws_are_calibrated(stop
     assert stopping.score("Oslo", ["Oslo"] * live.calls) == replace(live)
     for count in (1, live.calls + 1, 8, 9):
         assert uncalibrated(stopping, Evidence("Oslo", (Reply("Oslo"),) * count), "another number")
+
+
+def test_a_profile_fitted_with_a_context_notices_its_absence(tmp_path):
+    rows = [{**row, "samples": [row["answer"]]} for row in support_rows(60)]
+    fit(rows).save(tmp_path / "profile.json")
+    profile, evidence = Estimator.load(tmp_path / "profile.json"), Evidence.from_record(rows[0])
+    assert profile.score_evidence(evidence).calibrated
+    assert profile.score_evidence(replace(evidence, context=(), nothing_found=True)).calibrated
+    assert uncalibrated(profile, replace(evidence, context=()), "this one has none")
+    mixed = fit([{**row, "context": None} for row in rows[:20]] + rows[20:])
+    assert mixed.score_evidence(replace(evidence, context=())).calibrated
+
+
+def test_under_escalate_a_row_has_all_its_samples_or_none(certified):
+    banded = Estimator(escalate=(0.3, 0.9))
+    fitted = replace(certified.calibration, settings=digests(banded))
+    assert fitted.mismatch(banded, FIVE) is None
+    assert fitted.mismatch(banded, replace(FIVE, replies=())) is None
+    assert "not 2" in fitted.mismatch(banded, replace(FIVE, replies=FIVE.replies[:2]))
