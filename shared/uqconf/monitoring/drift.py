@@ -27,7 +27,6 @@ from uqconf.monitoring.entries import Since, recent, stored_confidence, time_of
 from uqconf.profiles.reference import DIGITS, Reference
 from uqconf.records import Columns, Record, Source, read_records
 from uqconf.scoring import measure
-from uqconf.scoring.recovery import recovered
 
 LEVEL = 0.01
 TOLERANCE = 0.05
@@ -134,11 +133,13 @@ class Sample:
         values, uncovered = [], Counter[str]()
         for logged in self._latest():
             evidence = estimator.replay(logged.evidence)
-            confidence = recovered(estimator, measure(estimator, evidence))
+            confidence = measure(estimator, evidence)
             if confidence.status in ("scored", "failed"):
                 if why := fitted.mismatch(estimator, evidence):
                     uncovered[why] += 1
-                elif confidence.value is not None:
+                elif confidence.value is None:
+                    uncovered[confidence.reason] += 1
+                else:
                     values.append(confidence.value)
         questions = len(values) + uncovered.total()
         if questions >= FEWEST_QUESTIONS and uncovered.total() > _MOST_UNCOVERED * questions:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from uqconf.confidence import Confidence
+from uqconf.confidence import Confidence, Part
 from uqconf.profiles.declared import check_types
 from uqconf.records import Record, cells
 
@@ -27,14 +27,22 @@ def tags_of(record: Record) -> set[str]:
     return {str(tag) for tag in ([given] if listed is None else listed) if not cells.blank(tag)}
 
 
-def stored_confidence(record: Record) -> Confidence | None:
-    """The confidence in a row, if it has one of ours. Another tool's number is not one."""
+def stored_confidence(record: Record, *, shown: bool = False) -> Confidence | None:
+    """The confidence in a row, if it has one of ours. Another tool's number is not one.
+
+    Checking every part would double a report's time, so that is left to the rows that are `shown`.
+    """
     stored = cells.literal(record.fields.get("confidence"))
     if not isinstance(stored, Mapping) or "status" not in stored:
         return None
     try:
         found = Confidence.from_dict(stored)
-        check_types(Confidence, {"threshold": found.threshold, "reason": found.reason})
+        check_types(
+            Confidence,
+            {"threshold": found.threshold, "reason": found.reason, "passage": found.passage},
+        )
+        for part in found.parts if shown else ():
+            check_types(Part, vars(part))
         if found.status == "scored" and found.value is None:
             raise ValueError("It is scored, and has no value.")
     except (TypeError, ValueError) as error:

@@ -78,6 +78,8 @@ class Traffic:
     def weakest(self) -> list[tuple[Answer, int]]:
         """The lowest answers, one to a question, each with how often its question was asked."""
         self._trim()
+        for answer in self._weakest.values():
+            stored_confidence(answer.record, shown=True)
         return [(answer, self.asked[key]) for key, answer in self._weakest.items()]
 
     def _score(self, record: Record) -> Confidence:
@@ -97,7 +99,8 @@ class Traffic:
         evidence, outcome = record.evidence, _outcome(confidence)
         key = hash(asked(evidence) or record.id)
         self.outcomes[outcome] += 1
-        self.asked[key] += 1
+        if outcome != "skipped":
+            self.asked[key] += 1
         if (time := time_of(record)) is not None:
             self.by_minute[int(time.timestamp() // 60), outcome] += 1
             first, last = self.span or (time, time)
@@ -113,7 +116,7 @@ class Traffic:
             self.output_tokens += reply.output_tokens
         self.with_context += evidence.has_context
         self.recovered += bool(confidence.recovered)
-        if outcome == "failed":
+        if outcome in ("failed", "skipped"):
             self.failures[confidence.reason[:_LONGEST_KEPT]] += 1
         if lack := _lack(record, confidence):
             gap = self.gaps.setdefault(key, Gap(evidence.question[:_LONGEST_KEPT]))

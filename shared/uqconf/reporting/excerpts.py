@@ -42,7 +42,7 @@ class Doubt(NamedTuple):
 def doubt(evidence: Evidence, confidence: Confidence) -> Doubt:
     part = min(confidence.parts, key=lambda part: part.value, default=None)
     answer = Excerpt.of(evidence.answer)
-    if part and isinstance(part.start, int) and isinstance(part.end, int):
+    if part and part.start is not None and part.end is not None:
         if 0 <= part.start < part.end <= len(evidence.answer):
             answer = Excerpt.of(evidence.answer, part.start, part.end)
     claim = answer.marked or evidence.answer[:_LONGEST_MARK]
@@ -55,7 +55,7 @@ def doubt(evidence: Evidence, confidence: Confidence) -> Doubt:
     if not evidence.context:
         return Doubt(part, answer, "There is no context, and no sample", [])
     passages = len(evidence.context)
-    if isinstance(index, int) and 0 <= index < passages:
+    if index is not None and 0 <= index < passages:
         title = f"Passage {index + 1} of {passages}"
         return Doubt(part, answer, title, [_nearest(claim, evidence.context[index])])
     title = f"No passage bears on it. The first of {passages}"

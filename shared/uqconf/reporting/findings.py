@@ -60,11 +60,9 @@ class Decision:
     unscored: int
 
     @classmethod
-    def at(cls, threshold: float | None, rows: Sequence[Row]) -> Decision:
+    def at(cls, threshold: float | None, rows: Sequence[Row], estimator: Estimator) -> Decision:
         counts = Counter(
-            ((row.confidence.value or 0) >= (threshold or 0), row.correct)
-            for row in rows
-            if row.scored
+            (passes(row, threshold, estimator), row.correct) for row in rows if row.scored
         )
         cells = (counts[answered, right] for answered in (True, False) for right in (True, False))
         right, wrong, withheld_right, withheld_wrong = cells
@@ -111,12 +109,17 @@ class Consistency:
     results: dict[tuple[str, str], HypothesisResult]
 
 
-def alternatives(rows: Sequence[Row], threshold: float | None) -> list[Decision]:
+def passes(row: Row, threshold: float | None, estimator: Estimator) -> bool:
+    cut_off = row.confidence.truncated and not estimator.allow_truncated
+    return threshold is None or ((row.confidence.value or 0) >= threshold and not cut_off)
+
+
+def alternatives(rows: Sequence[Row], estimator: Estimator) -> list[Decision]:
     """Return the decision at the threshold and at some others, strictest first."""
     found = {}
-    for candidate in (*thresholds(values_of(rows), 0.125), threshold):
+    for candidate in (*thresholds(values_of(rows), 0.125), estimator.threshold):
         if candidate is not None:
-            decision = Decision.at(candidate, rows)
+            decision = Decision.at(candidate, rows, estimator)
             found[decision.answered] = decision
     return [found[answered] for answered in sorted(found)]
 

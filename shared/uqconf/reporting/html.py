@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import cache
 from typing import Any
 
 _CHARACTERS_SHOWN = 600
@@ -10,6 +11,12 @@ _INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\
 
 
 def render(template: str, **content: Any) -> str:
+    page: str = _environment().get_template(template).render(**content)
+    return _INVISIBLE.sub("\ufffd", page.replace("\r\n", "\n"))
+
+
+@cache
+def _environment() -> Any:
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     environment = Environment(
@@ -22,8 +29,7 @@ def render(template: str, **content: Any) -> str:
     environment.filters.update(
         share=share, counted=counted, count=lambda count: f"{count:,}", excerpt=_excerpt
     )
-    page = environment.get_template(template).render(**content)
-    return _INVISIBLE.sub("\ufffd", page.replace("\r\n", "\n"))
+    return environment
 
 
 def share(part: float | None) -> str:

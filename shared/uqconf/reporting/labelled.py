@@ -50,6 +50,8 @@ def section(
     scored = [row for row in rows if row.scored]
     labels = labelled.labels if review is None else review.NAME
     standing = _standing(rows, labels, estimator)
+    if estimator.recover:
+        standing["cautions"].append("The figures are for first answers, without those recovered.")
     if review is not None:
         standing["cautions"] += check_stated(review, certifying=False)
         if any(label.selection == "worst" for label in review):
@@ -70,7 +72,7 @@ def section(
         scorers=findings.compare(scored, estimator),
         weights=ranked_weights(estimator),
         hypotheses=_hypotheses(findings.consistency(scored, labeller)),
-        mistakes=_mistakes(scored, estimator.threshold),
+        mistakes=_mistakes(scored, estimator),
         costs=_costs(rows),
         promise=promise,
         tested=tested,
@@ -114,14 +116,14 @@ def _quality(rows: Sequence[Row], estimator: Estimator, certificate: Any) -> dic
 
     scored = [row for row in rows if row.scored]
     values, correct = findings.values_of(rows), [row.correct for row in scored]
-    decision = Decision.at(estimator.threshold, rows)
+    decision = Decision.at(estimator.threshold, rows, estimator)
     limit = certificate and certificate.max_error
     everything = [(row.confidence.value or 0.0) for row in rows], [row.correct for row in rows]
     return {
         "decision": decision,
-        "unguarded": Decision.at(None, rows),
+        "unguarded": Decision.at(None, rows, estimator),
         "breached": bool(certificate) and decision.error_range[0] > limit,
-        "alternatives": findings.alternatives(rows, estimator.threshold),
+        "alternatives": findings.alternatives(rows, estimator),
         "metrics": {
             title: findings.interval(getattr(metrics, name), values, scored)
             for name, title in METRIC_NAMES.items()
@@ -176,8 +178,10 @@ def _example(instances: Sequence[Instance]) -> Instance | None:
     return max(mixed, key=variety, default=None)
 
 
-def _mistakes(scored: Sequence[Row], threshold: float | None) -> list[dict[str, Any]]:
-    wrong = [r for r in scored if not r.correct and (r.confidence.value or 0) >= (threshold or 0)]
+def _mistakes(scored: Sequence[Row], estimator: Estimator) -> list[dict[str, Any]]:
+    wrong = [
+        r for r in scored if not r.correct and findings.passes(r, estimator.threshold, estimator)
+    ]
     wrong.sort(key=lambda row: -(row.confidence.value or 0))
     shown = []
     for row in wrong[:_MISTAKES_SHOWN]:

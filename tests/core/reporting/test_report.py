@@ -139,3 +139,10 @@ def test_a_judge_is_called_once_for_each_answer(rows):
 def test_one_class_is_explained(rows):
     with pytest.raises(ValueError, match="labelled right"):
         report([row for row in rows if row["correct"]])
+
+
+@pytest.mark.usefixtures("quick")
+def test_a_cut_off_answer_is_not_counted_as_answered():
+    rows = [{"answer": "Oslo", "samples": ["Oslo"], "correct": i > 0} for i in range(4)]
+    rows[0]["answer_stop"] = "length"
+    assert "75.0% of questions are answered, and 0.0%" in Page(report(rows, threshold=0.5)).text

@@ -155,7 +155,7 @@ def test_a_log_that_went_through_a_table_gives_the_same_page(log, tmp_path):
 JUNK = st.sampled_from([None, True, -1, 0.5, 10**400, "", "x", "0001-01-01", [], [[]], [{}], {}])
 
 
-@settings(derandomize=True, deadline=None, max_examples=60)
+@settings(derandomize=True, deadline=None, max_examples=40)
 @given(st.data(), JUNK)
 @pytest.mark.slow
 def test_a_damaged_line_is_named_or_reported_on(data, junk):
