@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import reprlib
 import sys
 from collections.abc import Mapping
@@ -35,7 +34,7 @@ def _conforms(value: Any, hint: Any) -> bool:
         )
     if hint is float:
         # JSON reads 1e999 as infinity, and has whole numbers that no float can hold.
-        return type(value) in (int, float) and math.isfinite(value)
+        return type(value) in (int, float) and abs(value) <= sys.float_info.max
     if hint is int:
         return type(value) is int and abs(value) <= sys.maxsize
     return hint is Any or isinstance(value, origin or hint)
