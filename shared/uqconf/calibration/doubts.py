@@ -14,6 +14,8 @@ from uqconf.scoring.combiner import Combiner
 
 # Smaller differences in AUROC come and go with the choice of held-out rows.
 _SAME_AUROC = 0.02
+# A fit this close to the labels had nothing left to gain.
+_FLAWLESS_BRIER = 0.005
 
 
 def against_chance(held_out: Interval | None) -> str | None:
@@ -48,7 +50,8 @@ def against_unfitted(parts: Sequence[Served], before: Combiner, name: str) -> st
     new, old, correct = np.vstack(tables).T
     new_brier, old_brier = brier(new, correct), brier(old, correct)
     gain = new_auroc - old_auroc
-    if gain > _SAME_AUROC or (gain >= -_SAME_AUROC and new_brier < old_brier):
+    truer = new_brier < max(old_brier, _FLAWLESS_BRIER)
+    if gain > _SAME_AUROC or (gain >= -_SAME_AUROC and truer):
         return None
     return (
         f"The fit is no better than {name}: on the same held-out rows, AUROC went from "

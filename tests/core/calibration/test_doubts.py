@@ -40,6 +40,12 @@ def test_a_fit_must_rank_as_well_as_the_preset_and_gain_something(values, doubte
     assert bool(against_unfitted([part], Mean(), "the preset")) == doubted
 
 
+def test_a_flawless_fit_is_not_doubted_for_a_flawless_preset():
+    signals = [{"agreement": 1.0}, {"agreement": 0.0}]
+    part = Served(np.array([0.99, 0.02]), np.array([True, False]), signals, [])
+    assert against_unfitted([part], Mean(), "the preset") is None
+
+
 def test_a_popular_wrong_answer_that_the_certificate_counts_once_is_pointed_out(rows):
     popular = {**rows[0], "answer": "Oslo", "samples": ["Oslo"] * 5, "correct": False}
     with pytest.warns(UqconfWarning) as caught:

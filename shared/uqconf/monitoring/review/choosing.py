@@ -38,7 +38,8 @@ def worst(records: Iterable[Record], count: int) -> list[Record]:
 def _value(record: Record) -> float | None:
     """The logged confidence, or else the default preset's. None if the answer is not scored."""
     status, value = map(logged(record).get, ("status", "value"))
-    if status is None:
+    # A recovered answer's confidence is for the sample served, and the page shows the draft.
+    if status is None or logged(record).get("recovered"):
         score = score_record(record, _DEFAULT.replace(samples=len(record.evidence.samples)))
         status, value = score.status, score.value
     return value if status == "scored" and isinstance(value, int | float) else None

@@ -29,7 +29,7 @@ def render(records: Sequence[Record], worst: bool, source: str) -> str:
     rows = [_row(record, passages) for record in records]
     saved = "labels-worst.jsonl" if worst else "labels.jsonl"
     command = ["uqconf", "fit", source, "--labels", saved]
-    command += [] if worst else ["--max-error", "0.1"]
+    command += [] if worst else ["--max-error", "0.05"]
     data = {
         "selection": "worst" if worst else "random",
         "file": saved,
