@@ -24,13 +24,13 @@ from uqconf import Estimator
 from uqconf.calibration.fitting import Trainer
 from uqconf.calibration.serving import Replayer
 from uqconf.evaluation.rows import Row, label_rows
-from uqconf.monitoring.drift import LEVEL, MOST_QUESTIONS, compare
+from uqconf.monitoring.drift import LEVEL, compare, questions_to_draw
 from uqconf.profiles.reference import Reference
 from uqconf.records import read_records
 
 LABELS = (100, 300, 1000)
 REQUESTS, POPULAR, GROUNDED_ROWS = 20_000, 100, 800
-SHARES = (0.05, 0.15, 0.25, 0.5, 1.0)
+SHARES = (0.05, 0.25, 0.5, 1.0)
 
 Shifts = dict[str, list[Row]]
 
@@ -71,7 +71,7 @@ def trial(trainer: Trainer, rows: list[Row], shifts: Shifts, labels: int, seed: 
         return combiner, values, Reference.of(sample, values[chosen])
 
     def alarm(reference, traffic):
-        return compare(reference, rng.permutation(traffic)[:MOST_QUESTIONS]).verdict == "drifted"
+        return compare(reference, traffic[: questions_to_draw(reference)]).verdict == "drifted"
 
     def plain(labelled, traffic):
         return ks_2samp(labelled, traffic, method="asymp").pvalue < LEVEL
@@ -85,13 +85,12 @@ def trial(trainer: Trainer, rows: list[Row], shifts: Shifts, labels: int, seed: 
     row_of[:POPULAR] = rng.choice(np.flatnonzero(values >= np.median(values)), POPULAR)
     asked, later = (rng.choice(REQUESTS, n, p=weights / weights.sum()) for n in (labels, REQUESTS))
     _, theirs, of_repeats = fitted(row_of[asked], asked)
-    found["No shift, with repeats"] = alarm(of_repeats, theirs[row_of[np.unique(later)]])
-    probe = np.full(REQUESTS // 4, theirs[row_of[0]])
-    burst = np.r_[theirs[row_of[later]], probe]
-    # One more question among the distinct ones changes nothing for our test.
-    found["The same and a health check's 5,000 repeats, plain test"] = plain(
-        theirs[row_of[asked]], burst
-    )
+    # A health check asks one more question, a fifth of the time.
+    checked = np.where(rng.random(REQUESTS) < 0.2, REQUESTS - 1, later)
+    for kind, requests in (("repeats", later), ("repeats and a new health check", checked)):
+        distinct = list(dict.fromkeys(requests.tolist()))
+        found[f"No shift, {kind}"] = alarm(of_repeats, theirs[row_of[distinct]])
+    found["The same, by the plain test"] = plain(theirs[row_of[asked]], theirs[row_of[checked]])
 
     kept = [i for i in chosen if rows[i].correct or rng.random() > 0.2]
     _, theirs, of_kept = fitted(np.array(kept), range(len(kept)))

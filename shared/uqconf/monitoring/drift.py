@@ -17,13 +17,13 @@ import heapq
 import math
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from uqconf.estimator import Estimator
 from uqconf.evaluation.repeats import asked, group_repeats, pieces
-from uqconf.monitoring.entries import Since, recent, stored_confidence, time_of
+from uqconf.monitoring.entries import Since, recent, stored_confidence
 from uqconf.profiles.reference import DIGITS, Reference
 from uqconf.records import Columns, Record, Source, read_records
 from uqconf.scoring import measure
@@ -31,7 +31,6 @@ from uqconf.scoring import measure
 LEVEL = 0.01
 TOLERANCE = 0.05
 FEWEST_QUESTIONS = 50
-# More would add little: the few hundred rows of the fit set the test's precision.
 MOST_QUESTIONS = 500
 # Such as answers from another model. The fit had next to none, so chance does not explain them.
 _MOST_UNCOVERED = 0.1
@@ -97,45 +96,59 @@ def untestable(estimator: Estimator) -> str | None:
     return f"{why} To test for drift, fit it{' again' * bool(fitted)} with `uqconf fit`."
 
 
+def questions_to_draw(reference: Reference) -> int:
+    """The larger a sample of requests, the more of its different questions are rare ones.
+
+    So it is compared fairly only with one of about its size. More would add little in any case,
+    since the rows of the fit set the test's precision.
+    """
+    return min(max(2 * reference.questions, 2 * FEWEST_QUESTIONS), MOST_QUESTIONS)
+
+
 class Sample:
-    """The latest scored answer to each of a random choice of the questions, in bounded memory."""
+    """Scored requests drawn at random, as for labelling, until enough questions differ.
+
+    Each request has a lot, and each question keeps its lowest. So a log is read once, in bounded
+    memory, and the sample of one that has grown is much the same as before.
+    """
 
     def __init__(self, estimator: Estimator) -> None:
         if not isinstance(estimator, Estimator):
             raise TypeError("Expected a fitted Estimator, such as Estimator.load(path) gives.")
-        if why := untestable(estimator):
+        fitted = estimator.calibration
+        if (why := untestable(estimator)) or fitted is None or fitted.reference is None:
             raise ValueError(why)
-        self._estimator = estimator
-        self._kept: dict[bytes, tuple[tuple[float, int], Record]] = {}
-        self._seen = 0
+        self._estimator, self._fitted, self._reference = estimator, fitted, fitted.reference
+        self._size = questions_to_draw(fitted.reference)
+        self._kept: dict[Hashable, tuple[int, Record]] = {}
+        self._highest_lot = math.inf
 
     def add(self, record: Record) -> None:
+        evidence = record.evidence
+        named = ascii((record.id, record.fields.get("time"), evidence.question))
+        lot = int.from_bytes(hashlib.sha256(named.encode()).digest())
+        if lot > self._highest_lot:
+            return
         # Labelled rows often lack refusals and failures, so they are left out on both sides.
         stored = stored_confidence(record)
-        if (stored and stored.status != "scored") or any(r.error for r in record.evidence.replies):
+        if (stored and stored.status != "scored") or any(r.error for r in evidence.replies):
             return
-        self._seen += 1
-        question = asked(record.evidence) or self._seen
         # One sentence tells texts to summarize apart, and lasts when a passage or two change.
-        subject = record.group or (question, max(pieces(record.evidence), key=len))
-        # The smallest hashes are a random choice, which does not favour the frequent questions.
-        key = hashlib.sha256(ascii(subject).encode()).digest()
-        order = moment.timestamp() if (moment := time_of(record)) else 0.0, self._seen
-        if key not in self._kept or order > self._kept[key][0]:
-            self._kept[key] = order, replace(record, fields={})
-        if len(self._kept) > 2 * MOST_QUESTIONS:
+        key = record.group or (asked(evidence) or lot, max(pieces(evidence), key=len))
+        if key not in self._kept or lot < self._kept[key][0]:
+            self._kept[key] = lot, replace(record, fields={})
+        if len(self._kept) > 2 * self._size:
             self._trim()
 
     def test(self) -> Drift:
         """Score the sample afresh, since another estimator may have written the logged values."""
-        estimator, fitted = self._estimator, self._estimator.calibration
-        assert fitted is not None and fitted.reference is not None
+        estimator = self._estimator
         values, uncovered = [], Counter[str]()
-        for logged in self._latest():
+        for logged in self._distinct():
             evidence = estimator.replay(logged.evidence)
             confidence = measure(estimator, evidence)
             if confidence.status in ("scored", "failed"):
-                if why := fitted.mismatch(estimator, evidence):
+                if why := self._fitted.mismatch(estimator, evidence):
                     uncovered[why] += 1
                 elif confidence.value is None:
                     uncovered[confidence.reason] += 1
@@ -148,16 +161,19 @@ class Sample:
                 f"as the fitted ones were. Most often: {uncovered.most_common(1)[0][0]}"
             )
             return Drift("drifted", reason, questions)
-        return compare(fitted.reference, values)
+        return compare(self._reference, values)
 
-    def _latest(self) -> list[Record]:
+    def _distinct(self) -> list[Record]:
         """One record for each question, with repeats told as `fit` tells them."""
         self._trim()
-        records = [record for _, record in sorted(self._kept.values(), key=lambda kept: kept[0])]
+        records = [record for _, record in self._kept.values()]
         return list({r.group or id(r): r for r in group_repeats(records)}.values())
 
     def _trim(self) -> None:
-        self._kept = {key: self._kept[key] for key in heapq.nsmallest(MOST_QUESTIONS, self._kept)}
+        lowest = heapq.nsmallest(self._size, self._kept.items(), key=lambda item: item[1][0])
+        self._kept = dict(lowest)
+        if len(lowest) == self._size:
+            self._highest_lot = lowest[-1][1][0]
 
 
 def compare(reference: Reference, logged: Sequence[float]) -> Drift:

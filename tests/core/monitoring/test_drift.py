@@ -58,12 +58,21 @@ def test_values_that_another_estimator_logged_play_no_part(profile):
     assert drift(usual(value=0.01), profile) == drift(usual(), profile)
 
 
-def test_a_question_counts_once_by_its_latest_answer(profile):
-    repeats = [{**unsure(1)[0], "question": q} for q in ("Are you up?", "are you  up") * 400]
+def test_a_question_counts_once_however_often_it_is_asked(profile):
+    (line,) = unsure(1)
+    repeats = [
+        {**line, "id": n, "question": ("Are you up?", "are you  up")[n % 2]} for n in range(800)
+    ]
     found = drift(usual() + repeats, profile)
     assert (found.verdict, found.questions) == ("steady", 201)
-    assert drift(unsure(hours=1) + usual(), profile).verdict == "drifted"
-    assert drift(usual(hours=1) + unsure(), profile).verdict == "steady"
+
+
+def test_popular_questions_are_drawn_as_they_were_for_labelling(profile, monkeypatch):
+    monkeypatch.setattr(testing, "MOST_QUESTIONS", 50)
+    popular = [{**row, "id": f"{row['id']} {n}"} for row in unsure(20) for n in range(50)]
+    rare = [{**row, "samples": [row["answer"]] * 5} for row in usual(300)[20:]]
+    values = drift(rare + popular, profile).values
+    assert values.count(min(values)) == 20
 
 
 def test_one_instruction_over_many_texts_is_many_questions():
@@ -93,6 +102,13 @@ def test_traffic_that_the_profile_does_not_cover_has_drifted(profile, change, wh
     assert with_changed(5).verdict == "steady"
     assert with_changed(40).verdict == "drifted"
     assert why in with_changed(40).reason
+
+
+def test_traffic_that_has_lost_its_context_has_drifted():
+    rows = support_rows(60)
+    found = drift([{**logged(row), "context": None} for row in rows], fit(rows))
+    assert found.verdict == "drifted"
+    assert "fitted on answers with a context" in found.reason
 
 
 def test_a_long_log_is_sampled_alike_in_any_order(profile, monkeypatch):
