@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import weakref
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import zip_longest
@@ -27,7 +28,9 @@ _FACT, _CHAT = Odds(1.0, 0.0, 0.0, 0.0), Odds(0.0, 0.0, 1.0, 0.0)
 
 class Sorter:
     def __init__(self, conversation: Conversation) -> None:
-        self._conversation, self._language = conversation, conversation.language
+        # A cycle would keep the context's index until a full garbage collection.
+        self._conversation: Conversation = weakref.proxy(conversation)
+        self._language = conversation.language
         self._odds: dict[str, Odds] = {}
 
     def claims(self, said: list[Segment]) -> list[Segment]:

@@ -13,6 +13,7 @@ import typer
 from uqconf import UqconfWarning, __version__
 from uqconf.cli import ask, doctor, drift, fit, measure, record, report, review, score
 from uqconf.cli.terminal import note
+from uqconf.cli.termination import unwinding_on_termination
 
 __all__ = ["main"]
 
@@ -46,7 +47,8 @@ def _uqconf(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit. What the user can mend is one line, with no traceback."""
-    with warnings.catch_warnings(action="default", category=UqconfWarning):
+    shown = warnings.catch_warnings(action="default", category=UqconfWarning)
+    with unwinding_on_termination(), shown:
         warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
         try:
             app(arguments, prog_name="uqconf")

@@ -17,6 +17,7 @@ from uqconf.scoring.recipe import Recipe, reads_claims
 from uqconf.signals.base import Case, NotMeasured, SimilarityCache, as_reading, unit
 from uqconf.signals.claims import Claims
 from uqconf.signals.judge import Judge
+from uqconf.similarity.time_limit import time_limit
 
 _UNSCORED = {
     "refusal": (0.0, "The model declined to answer."),
@@ -83,10 +84,11 @@ def _settled(case: Case, reply: Reply, by_claims: bool) -> Reply:
 def _scored(estimator: Recipe, case: Case, spends: bool) -> Confidence:
     evidence = case.evidence
     try:
-        readings = {
-            s.key: as_reading(s.measure(case) if spends or not s.makes_calls else None)
-            for s in estimator.signals
-        }
+        with time_limit(estimator.timeout):
+            readings = {
+                s.key: as_reading(s.measure(case) if spends or not s.makes_calls else None)
+                for s in estimator.signals
+            }
     except NotMeasured as why:
         return conclude(estimator, evidence, None, "failed", str(why))
     signals = {

@@ -60,6 +60,14 @@ class Case:
     def _read(self, text: str, value: Any, stop: Stop | None) -> Utterance:
         if stop == "blocked":
             return Utterance("", "refusal")
+        if value is not None:
+            return self._utterance(text, value)
+        found: Utterance | None = self.kept.get(("said", text))
+        if found is None:
+            found = self.kept["said", text] = self._utterance(text, None)
+        return found
+
+    def _utterance(self, text: str, value: Any) -> Utterance:
         if self._reads_claims:
             return self.reader.utterance(text, value)
         return read(text, value, self.question, self._is_refusal)

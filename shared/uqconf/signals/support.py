@@ -6,7 +6,6 @@ Resampling cannot see an answer that is wrong every time. The context often can.
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 from uqconf.signals.base import Case, Reading, Signal
 from uqconf.similarity.entailment import Entailment, Inference
@@ -113,14 +112,18 @@ class EntailedSupport(Support):
         return 1 - worst.contradiction, passages[place] if worst.contradiction > 0.5 else None
 
 
-# Several signals, and each round of early stopping, read the same context in turn.
-_grounds = lru_cache(maxsize=1)(Grounds)
+def _grounds(case: Case, said: str) -> Grounds:
+    """Several signals, and each round of early stopping, read the same context in turn."""
+    if ("grounds", said) not in case.kept:
+        case.kept["grounds", said] = Grounds(said, case.question, case.context)
+    found: Grounds = case.kept["grounds", said]
+    return found
 
 
 def grounds_of(case: Case) -> Grounds:
     """The answer's claim beside the context."""
     if case.value is None:
-        return _grounds(case.answer, case.question, tuple(case.context))
+        return _grounds(case, case.answer)
     # Of a structure, the answer and the prose are claims; labels, flags and scores are not.
     found = leaves(case.value)
     said = [
@@ -130,4 +133,4 @@ def grounds_of(case: Case) -> Grounds:
         and (path in ANSWER_FIELDS or (isinstance(value, str) and " " in value.strip()))
         and not isinstance(value, bool | None)
     ]
-    return _grounds("\n".join(said) or "-", case.question, tuple(case.context))
+    return _grounds(case, "\n".join(said) or "-")
