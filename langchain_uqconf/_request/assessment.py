@@ -15,7 +15,7 @@ from langchain_uqconf._output.outputs import text_of
 from langchain_uqconf._output.streams import unstreamed
 from langchain_uqconf._request import structure
 from langchain_uqconf._request.capture import Capture
-from langchain_uqconf._request.inputs import context_of, history_of, question_of
+from langchain_uqconf._request.inputs import history_of, prompt_of, question_of
 from langchain_uqconf._request.options import Options
 from langchain_uqconf._sampling.model_call import ModelCall
 from langchain_uqconf._sampling.sampler import Sampler
@@ -55,21 +55,23 @@ class Assessment(Flow[ModelCall]):
                 raise
             # With no call to repeat, it does not matter which one wrote the text.
             last = next(reversed(self.capture.calls), ModelCall(None, ""))
-            return self.capture.informed(replace(last, model=None)), Reply(text)
+            stop = None if last.generation is None else last.reply(last.generation).stop
+            return self.capture.informed(replace(last, model=None)), Reply(text, stop=stop)
         assert call.generation is not None
+        reply = call.reply(call.generation)
         # Whatever the model said, the chain may have made nothing of it.
-        return call, Reply() if blank else call.reply(call.generation)
+        return call, Reply(stop=reply.stop) if blank and reply.stop != "blocked" else reply
 
     def prompt(self, call: ModelCall) -> Prompt:
         try:
             question = question_of(self.input, call, self.options.question)
-            context = context_of(self.input, call, self.options.context)
             history = history_of(self.input, call, self.options.history, question)
+            prompt = prompt_of(self.input, call, self.options.context or None, question, history)
         except Exception as error:
             raise Unscorable(
                 f"question=, context= or history= could not be read: {describe(error)}."
             ) from error
-        return call.prompt(question, context, history)
+        return prompt
 
     def sampler(self, call: ModelCall) -> Sampler:
         head_start = self._head_start if call.generation is None else 0.0

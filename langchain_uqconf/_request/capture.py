@@ -53,6 +53,7 @@ class Capture(BaseCallbackHandler):
         self._places: dict[UUID | None, _Place] = {}
         self._retrievals: list[tuple[_Place, list[str]]] = []
         self._variables: list[tuple[_Place, dict[str, Any]]] = []
+        self._filled: list[tuple[_Place, dict[str, Any]]] = []
         self._retrieving: set[UUID | None] = set()
         self._nested: set[UUID] = set()
         self._drawing = is_drawing()
@@ -73,6 +74,8 @@ class Capture(BaseCallbackHandler):
         place = self._enter(run)
         if isinstance(inputs, Mapping):
             self._variables.append((place, dict(inputs)))
+            if run.get("run_type") == "prompt":
+                self._filled.append(self._variables[-1])
 
     def on_tool_start(self, serialized: Any, input_str: str, **run: Any) -> None:
         self._enter(run)
@@ -111,6 +114,7 @@ class Capture(BaseCallbackHandler):
         call.documents = tuple(text for texts in found for text in texts) if found else None
         given = (variables for at, variables in self._variables if not at.beside(place))
         call.variables = {name: value for variables in given for name, value in variables.items()}
+        call.filled = next((v for at, v in reversed(self._filled) if not at.beside(place)), {})
         return call
 
     def _enter(self, run: dict[str, Any]) -> _Place:
@@ -142,6 +146,7 @@ class Capture(BaseCallbackHandler):
                 logger.warning("The model could not be found: %s", describe(error))
         call.structured = "ls_structured_output_format" in options
         call.tags, call.run_names = tuple(run.get("tags") or ()), place.names
+        call.drafts = [other.generation.text for other in self.calls if other.generation]
         self._calls[run["run_id"]] = self.informed(call, place)
         if self._on_call is not None:
             self._on_call(call)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.documents import Document
@@ -12,8 +12,9 @@ from langchain_core.messages import BaseMessage, HumanMessage, convert_to_messag
 from langchain_core.prompt_values import PromptValue
 
 from langchain_uqconf._sampling.model_call import ModelCall, turns_of
-from uqconf.history import Message, as_history
-from uqconf.prompt import Prompt, as_passages, is_known
+from uqconf.history import History, Message, as_history
+from uqconf.material.question import asked_in
+from uqconf.prompt import ContextFrom, Prompt, as_passages, is_known, spans_of
 
 Locator = str | Callable[[Any], Any]
 """A key of the input, or a function of it."""
@@ -21,9 +22,6 @@ Locator = str | Callable[[Any], Any]
 _QUESTION_KEYS = ("question", "input", "query", "messages")
 _CONTEXT_KEYS = ("context", "documents", "docs", "input_documents")
 _HISTORY_KEYS = ("chat_history", "history", "conversation_history")
-_LABELLED = re.compile(r"(?:^|(?<=[.!?] ))(?:question|query|q)[ \t]*:\s*(\S.*)", re.I | re.M)
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
-_SHORT = 200
 
 
 def question_of(input: Any, call: ModelCall, locator: Locator | None) -> str:
@@ -39,21 +37,60 @@ def question_of(input: Any, call: ModelCall, locator: Locator | None) -> str:
         return question
     # The core discounts words that repeat the question. If a rendered prompt passed for the
     # question, that would be every word of its context, and with them the answer.
-    return _asked_in(sent)
+    return asked_in(sent)
 
 
-def context_of(input: Any, call: ModelCall, locator: Locator | None) -> list[str] | None:
-    """The passages: none if they were looked for and not found, and None if that is unknown."""
+def prompt_of(
+    input: Any, call: ModelCall, locator: Locator | None, question: str, history: History
+) -> Prompt:
+    """What the model saw, with the context that `locator` names, or else with all that is found."""
     if locator is not None:
         located = _locate(input, locator, "context")
-        return list(_passages(located)) if is_known(located) else None
-    fetched = [found for found in (call.documents, call.tool_results()) if found is not None]
-    found = as_passages(passage for passages in fetched for passage in passages)
+        given = list(_passages(located)) if is_known(located) else None
+        return call.prompt(question, given, history, "given")
+    context, source = _context_of(input, call)
+    prompt = call.prompt(question, context, history, source)
+    # Documents that no retriever reported count if the model was shown them.
+    passed = () if context else _documents_among(call.variables)
+    spans = spans_of(prompt.messages, passed)
+    shown = [text for text, span in zip(passed, spans, strict=True) if span]
+    return replace(
+        prompt,
+        material=(*shown, *call.attachments()),
+        filled=tuple(value for value in call.filled.values() if isinstance(value, str)),
+        drafts=tuple(call.drafts),
+        closed=False,
+    )
+
+
+def _context_of(input: Any, call: ModelCall) -> tuple[list[str] | None, ContextFrom]:
+    """The passages: none if they were looked for and not found, and None if that is unknown."""
+    results = call.tool_results()
+    fetched = [found for found in (call.documents, results) if found is not None]
+    source: ContextFrom = "tool" if results is not None and not call.documents else "retriever"
     given = _under(input, _CONTEXT_KEYS)
-    # After an empty retrieval, the chain may have filled its prompt from somewhere else.
-    for values in (given, _under(call.variables, _CONTEXT_KEYS) if fetched else []):
-        found = found or as_passages(p for value in values for p in _passages(value, strict=False))
-    return list(dict.fromkeys(found)) if found or fetched or [] in given else None
+    sources: list[tuple[list[Any], ContextFrom]] = [(fetched, source), (given, "given")]
+    if fetched:
+        # After an empty retrieval, the chain may have filled its prompt from somewhere else.
+        sources.append((_under(call.variables, _CONTEXT_KEYS), "prompt"))
+    for values, origin in sources:
+        if found := as_passages(p for value in values for p in _passages(value, strict=False)):
+            return list(dict.fromkeys(found)), origin
+    if fetched or [] in given:
+        return [], source if fetched else "given"
+    # A function of the chain was to fill the template's context, and found nothing.
+    filled = [] if given else _under(call.filled, _CONTEXT_KEYS)
+    empty = filled and not any(v.strip() if isinstance(v, str) else v for v in filled)
+    return [] if empty else None, "prompt"
+
+
+def _documents_among(variables: Mapping[str, Any]) -> tuple[str, ...]:
+    """The text under a key that means context, and every Document under any other."""
+    named = _under(variables, _CONTEXT_KEYS)
+    lists = (value for value in variables.values() if isinstance(value, list | tuple))
+    typed = [item for value in lists for item in value if isinstance(item, Document)]
+    texts = (text for value in (*named, typed) for text in _passages(value, strict=False))
+    return as_passages(dict.fromkeys(texts))
 
 
 def history_of(
@@ -128,14 +165,3 @@ def messages_in(value: Any) -> list[BaseMessage]:
 def _question_text(value: Any) -> str:
     asked = (str(m.text) for m in reversed(messages_in(value)) if isinstance(m, HumanMessage))
     return str(value) if isinstance(value, str) else next(asked, "")
-
-
-def _asked_in(text: str) -> str:
-    """The question in a text that may also hold instructions and context. It may be none."""
-    if labelled := _LABELLED.findall(text):
-        return str(labelled[-1]).strip()
-    sentences = [s.strip() for s in _SENTENCE_END.split(text) if s.strip()]
-    questions = [sentence for sentence in sentences if sentence.endswith(("?", "？"))]
-    if questions:
-        return questions[-1]
-    return text if len(sentences) == 1 and len(text) <= _SHORT else ""

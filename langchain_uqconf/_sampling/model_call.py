@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
@@ -16,6 +17,7 @@ from langchain_uqconf._sampling import providers
 from uqconf import Prompt, Reply
 from uqconf.adapters.replies import with_local_stop, with_metadata
 from uqconf.history import History, Message
+from uqconf.prompt import ContextFrom
 
 _ROLES = {"human": "user", "ai": "assistant", "function": "tool", "developer": "system"}
 
@@ -27,7 +29,8 @@ class ModelCall:
     `asynchronous` tells that the model may be called that way. `structured` marks a call from
     `with_structured_output`, whose one tool only names a schema.
     `documents` holds what had been retrieved when the call began: None if no retriever had run.
-    `variables` holds the latest value of each key that a step before it was given.
+    `variables` holds the latest value of each key that a step before it was given, and `filled` the
+    input of the last prompt template. `drafts` holds the replies of the calls before it.
     """
 
     model: Model | None
@@ -41,18 +44,29 @@ class ModelCall:
     documents: Sequence[str] | None = None
     variables: Mapping[str, Any] = field(default_factory=dict)
     generation: Generation | None = None
+    filled: Mapping[str, Any] = field(default_factory=dict)
+    drafts: Sequence[str] = ()
 
     def prompt(
-        self, question: str, context: Sequence[str] | None, history: History = None
+        self, question: str, context: Sequence[str] | None, history: History, source: ContextFrom
     ) -> Prompt:
         """Locate the question and the context, other than in earlier turns' tool results."""
+        locate = partial(
+            Prompt.locate, question=question, context=context, history=history, context_from=source
+        )
         if isinstance(self.input, str):
-            return Prompt.locate(self.input, question=question, context=context, history=history)
+            return locate(self.input)
         turn = _turn_start(self.input)
         earlier, current = turns_of(self.input[:turn]), turns_of(self.input[turn:])
         searched = [*((role, "" if role == "tool" else text) for role, text in earlier), *current]
-        located = Prompt.locate(searched, question=question, context=context, history=history)
-        return replace(located, messages=(*earlier, *current))
+        return replace(locate(searched), messages=(*earlier, *current))
+
+    def attachments(self) -> list[str]:
+        """The plain-text documents that are attached to the messages."""
+        messages = [] if isinstance(self.input, str) else self.input
+        given = (m for m in messages if isinstance(m, HumanMessage) and isinstance(m.content, list))
+        blocks = (block for message in given for block in message.content_blocks)
+        return [block.get("text", "") for block in blocks if block["type"] == "text-plain"]
 
     def rewritten(self, prompt: Prompt) -> ModelInput:
         """Return the call's input with the prompt's texts. All else is passed on as it is."""

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, Protocol
 
 from llama_index.core.llms import LLM
+from llama_index.core.prompts import BasePromptTemplate
 from llama_index.core.response_synthesizers import BaseSynthesizer, Generation
 from llama_index.core.schema import ImageNode, MetadataMode, Node, NodeWithScore, QueryBundle
 from pydantic import BaseModel
@@ -14,6 +15,10 @@ from pydantic import BaseModel
 from llamaindex_uqconf import _internals as internals
 from uqconf import Reply
 from uqconf.adapters.waiting import either
+from uqconf.prompt import ContextFrom
+
+# The template of a synthesizer's first call, in each response mode.
+_FIRST = ("text_qa_template", "summary_template", "simple_template")
 
 
 class Models(Protocol):
@@ -36,10 +41,15 @@ class Answering:
     llms: tuple[LLM, ...]
     # Whether the answer was to come from passages, so that having none means none was found.
     retrieves = False
+    context_from: ContextFrom = "prompt"
     # Whether the step is LlamaIndex's own code.
     built_in = True
     # The ids of source nodes that hold the model's own words, which an abstention must not show.
     drafts: frozenset[str] = frozenset()
+
+    def templates(self) -> list[tuple[LLM, BasePromptTemplate, Mapping[str, Any]]]:
+        """Each template that the passages were put into, with its model and its other values."""
+        return []
 
     def read(self, output: Any) -> Reply:
         """Read the step's whole output: text, or a structured object."""
@@ -51,6 +61,8 @@ class Answering:
 
 class Synthesis(Answering):
     """One call of a synthesizer."""
+
+    context_from: ContextFrom = "retriever"
 
     def __init__(
         self,
@@ -70,6 +82,10 @@ class Synthesis(Answering):
         self.retrieves = not (pictured or isinstance(synthesizer, Generation))
         self.llms = (internals.llm_of(synthesizer),)
         self.built_in = type(synthesizer).__module__.startswith("llama_index.core.")
+
+    def templates(self) -> list[tuple[LLM, BasePromptTemplate, Mapping[str, Any]]]:
+        named = internals.templates_of(self._synthesizer)
+        return [(self.llms[0], named[name], self._arguments) for name in _FIRST if name in named]
 
     def read(self, output: Any) -> Reply:
         if isinstance(output, BaseModel):
@@ -111,6 +127,8 @@ class SubQuestions(Answering):
     were. A sample therefore answers each sub-question again, from the nodes it had.
     """
 
+    context_from: ContextFrom = "retriever"
+
     def __init__(self, summary: Synthesis, parts: Sequence[SubAnswer]) -> None:
         self._summary, self._parts = summary, parts
         steps = [step for step, _ in parts]
@@ -121,6 +139,10 @@ class SubQuestions(Answering):
         self.built_in = all(step.built_in for step in (*steps, summary))
         own = frozenset(node.node_id for node in summary.nodes)
         self.drafts = own.union(*(step.drafts for step in steps))
+
+    def templates(self) -> list[tuple[LLM, BasePromptTemplate, Mapping[str, Any]]]:
+        steps = (*(step for step, _ in self._parts), self._summary)
+        return [template for step in steps for template in step.templates()]
 
     def read(self, output: Any) -> Reply:
         return self._summary.read(output)
