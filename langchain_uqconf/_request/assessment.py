@@ -19,8 +19,7 @@ from langchain_uqconf._request.inputs import history_of, prompt_of, question_of
 from langchain_uqconf._request.options import Options
 from langchain_uqconf._sampling.model_call import ModelCall
 from langchain_uqconf._sampling.sampler import Sampler
-from langchain_uqconf._tracing import tracing
-from uqconf import Confidence, Prompt, Reply
+from uqconf import Prompt, Reply
 from uqconf.adapters.flow import Flow, Unscorable
 from uqconf.adapters.settings import Settings
 from uqconf.adapters.tuning import refuse_side_effects
@@ -81,9 +80,6 @@ class Assessment(Flow[ModelCall]):
         refuse_side_effects(Settings(call.model, call.kwargs))
         callbacks = unstreamed(self._callbacks)
         return Sampler(call.model, call, callbacks, use_n=self.options.use_n, head_start=head_start)
-
-    def trace(self, confidence: Confidence) -> None:
-        tracing.record(confidence, self._callbacks, self.options.feedback)
 
     def _author(self, answer: Any, blank: bool) -> ModelCall:
         options = self.options

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 from langchain_core.runnables import Runnable, RunnableConfig
 
@@ -22,14 +22,14 @@ class ScoringOptions(core.ScoringOptions, total=False):
 
     Attributes:
         question: where the input holds the question: a key, or `fn(input)`.
-        context: where the input holds the context, if no retriever or tool fetches it.
+        context: where the input holds the context, in place of all that is found. False turns the
+            check against the context off.
         history: where the input holds the earlier turns of the conversation.
         use_n: draw the samples in one call, with OpenAI's `n`. By default, only from OpenAI.
         feedback: post the value as LangSmith feedback.
     """
 
     question: Locator | None
-    context: Locator | None
     history: Locator | None
     use_n: bool | None
     feedback: Feedback
@@ -44,7 +44,7 @@ class Options(core.Options):
     llm: Runnable[Any, Any] | None = None
     select: str | Runnable[Any, Any] | None = None
     question: Locator | None = None
-    context: Locator | None = None
+    context: Locator | Literal[False] | None = None
     history: Locator | None = None
     use_n: bool | None = None
     feedback: Feedback = False
@@ -61,7 +61,8 @@ class Options(core.Options):
                 )
         for name in ("question", "context", "history"):
             value = getattr(self, name)
-            if not (value is None or isinstance(value, str) or callable(value)):
+            off = value is None or (name == "context" and value is False)
+            if not (off or isinstance(value, str) or callable(value)):
                 raise TypeError(f"{name}= takes a key of the input, or a function of the input.")
         if self.feedback not in (True, False, "extend_retention"):
             raise ValueError('feedback is True, False or "extend_retention".')

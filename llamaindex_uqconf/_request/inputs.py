@@ -21,7 +21,9 @@ _VARIABLE = re.compile(r"\{\{ *(\w+)[^{}]*\}\}|\{(\w+)\}|\{%[^{}]*%\}")
 def prompt_of(call: Answering, history: Sequence[ChatMessage]) -> Prompt:
     turns = [turn for turn in as_history(history) if turn.role in ("user", "assistant")]
     fixed = [llm.system_prompt or "" for llm in call.llms]
-    fixed += (text for shown in call.templates() for text in _fixed_texts(*shown, turns))
+    for step in call.syntheses():
+        for template, arguments in step.templates():
+            fixed += _fixed_texts(step.llms[0], template, arguments, turns)
     return Prompt.of(
         call.question,
         call.passages or (() if call.retrieves else None),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Protocol
 
 from llama_index.core.llms import LLM
@@ -47,8 +48,8 @@ class Answering:
     # The ids of source nodes that hold the model's own words, which an abstention must not show.
     drafts: frozenset[str] = frozenset()
 
-    def templates(self) -> list[tuple[LLM, BasePromptTemplate, Mapping[str, Any]]]:
-        """Each template that the passages were put into, with its model and its other values."""
+    def syntheses(self) -> list[Synthesis]:
+        """Each call of a synthesizer that the step is made of."""
         return []
 
     def read(self, output: Any) -> Reply:
@@ -74,18 +75,29 @@ class Synthesis(Answering):
         self._synthesizer, self._arguments = synthesizer, dict(arguments or {})
         self._query = QueryBundle(query) if isinstance(query, str) else query
         self.nodes = list(nodes)
-        texts = [] if isinstance(synthesizer, Generation) else shown_texts(nodes)
-        self._places = [place for place, text in enumerate(texts) if text.strip()]
         self.question = self._query.query_str
-        self.passages = tuple(texts[place] for place in self._places)
         pictured = any(isinstance(scored.node, ImageNode | Node) for scored in nodes)
         self.retrieves = not (pictured or isinstance(synthesizer, Generation))
         self.llms = (internals.llm_of(synthesizer),)
         self.built_in = type(synthesizer).__module__.startswith("llama_index.core.")
 
-    def templates(self) -> list[tuple[LLM, BasePromptTemplate, Mapping[str, Any]]]:
+    # Worked out when scoring needs them, which an async request does off its event loop.
+    @cached_property
+    def _shown(self) -> dict[int, str]:
+        texts = [] if isinstance(self._synthesizer, Generation) else shown_texts(self.nodes)
+        return {place: text for place, text in enumerate(texts) if text.strip()}
+
+    @cached_property
+    def passages(self) -> tuple[str, ...]:  # type: ignore[override]
+        return tuple(self._shown.values())
+
+    def syntheses(self) -> list[Synthesis]:
+        return [self]
+
+    def templates(self) -> list[tuple[BasePromptTemplate, Mapping[str, Any]]]:
+        """Each template that the passages are put into, with the other values that it is given."""
         named = internals.templates_of(self._synthesizer)
-        return [(self.llms[0], named[name], self._arguments) for name in _FIRST if name in named]
+        return [(named[name], self._arguments) for name in _FIRST if name in named]
 
     def read(self, output: Any) -> Reply:
         if isinstance(output, BaseModel):
@@ -106,10 +118,10 @@ class Synthesis(Answering):
     def _carrying(self, passages: Sequence[str]) -> list[NodeWithScore]:
         """The nodes for these passages. A passage that only moved takes its whole node along."""
         unused: dict[str, list[int]] = {}
-        for place, passage in zip(self._places, self.passages, strict=True):
+        for place, passage in self._shown.items():
             unused.setdefault(passage, []).append(place)
         nodes = list(self.nodes)
-        for place, passage in zip(self._places, passages, strict=True):
+        for place, passage in zip(self._shown, passages, strict=True):
             if unused.get(passage):
                 nodes[place] = self.nodes[unused[passage].pop(0)]
             else:
@@ -140,9 +152,8 @@ class SubQuestions(Answering):
         own = frozenset(node.node_id for node in summary.nodes)
         self.drafts = own.union(*(step.drafts for step in steps))
 
-    def templates(self) -> list[tuple[LLM, BasePromptTemplate, Mapping[str, Any]]]:
-        steps = (*(step for step, _ in self._parts), self._summary)
-        return [template for step in steps for template in step.templates()]
+    def syntheses(self) -> list[Synthesis]:
+        return [*(one for step, _ in self._parts for one in step.syntheses()), self._summary]
 
     def read(self, output: Any) -> Reply:
         return self._summary.read(output)

@@ -313,7 +313,7 @@ threads = st.lists(st.builds(lambda kind, content: kind(content), kinds, content
 @given(threads, st.text(max_size=3), st.lists(st.text(max_size=3), max_size=2))
 def test_an_unperturbed_prompt_gives_back_the_very_messages(messages, question, context):
     call = ModelCall(None, messages)
-    again = call.rewritten(call.prompt(question, context))
+    again = call.rewritten(call.prompt(question, context, None, "given"))
     assert [id(message) for message in again] == [id(message) for message in messages]
 
 
