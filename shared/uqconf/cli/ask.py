@@ -12,6 +12,7 @@ from uqconf.cli.terminal import say
 from uqconf.confidence import Confidence
 from uqconf.files import json_line
 from uqconf.recording.answering import answerer
+from uqconf.recording.inputs import described, found_in
 from uqconf.records.reader import read_questions
 
 
@@ -65,7 +66,8 @@ def ask(
     withheld = served != confidence.answer and confidence.answer is not None
     if as_json:
         details = confidence.to_dict(samples=show_samples, answer=show_samples)
-        say(json_line({"answer": served, "confidence": details}).rstrip("\n"))
+        found = confidence.evidence and found_in(confidence.evidence)
+        say(json_line({"answer": served, "confidence": details, "found": found}).rstrip("\n"))
     else:
         say(served)
         say(f"\n{_summary(confidence)}")
@@ -76,6 +78,8 @@ def ask(
                 say(f"  {sample.probe}: {shown}")
             if withheld:
                 say(f"  withheld: {confidence.answer!r}")
+        if confidence.evidence is not None:
+            say("\n".join(["", *described(confidence.evidence)]))
     if confidence.status == "failed":
         raise typer.Exit(1)
 

@@ -88,9 +88,10 @@ def load_llm(spec: str) -> Any:
     return load(spec, None, None)["llm"]
 
 
-def adapter_options(given: list[str] | None) -> dict[str, str]:
-    """Read each `--adapter-option NAME=TEXT`."""
-    return dict(pairs(given, "--adapter-option takes NAME=TEXT, such as output_key=reply"))
+def adapter_options(given: list[str] | None) -> dict[str, Any]:
+    """Read each `--adapter-option NAME=TEXT`. `context=false` is no key, and turns the check off."""
+    read = dict(pairs(given, "--adapter-option takes NAME=TEXT, such as output_key=reply"))
+    return {**read, "context": False} if read.get("context", "").lower() == "false" else read
 
 
 def _json_object(text: str) -> dict[str, Any]:

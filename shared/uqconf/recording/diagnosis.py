@@ -11,6 +11,7 @@ from uqconf.estimator import Estimator
 from uqconf.evidence import Evidence
 from uqconf.llms.base import Model
 from uqconf.recording.answering import answerer, cause
+from uqconf.recording.inputs import described
 from uqconf.records.reader import read_questions
 
 __all__ = ["Diagnosis", "doctor"]
@@ -44,12 +45,14 @@ class Diagnosis:
         findings: what was seen.
         advice: what to change.
         calls: the replies asked for.
+        inputs: the question, the history and the context that were found in the first request.
     """
 
     verdict: Verdict
     findings: tuple[str, ...]
     advice: tuple[str, ...]
     calls: int
+    inputs: tuple[str, ...] = ()
 
     @property
     def ok(self) -> bool:
@@ -63,6 +66,8 @@ class Diagnosis:
             "inconclusive": "INCONCLUSIVE: there were too few real answers to tell.",
         }[self.verdict]
         lines = [headline, *(f"  {finding}" for finding in self.findings)]
+        if self.inputs:
+            lines += ["Found in the first request:", *(f"  {line}" for line in self.inputs)]
         if self.advice:
             lines += ["What to change:", *(f"  - {advice}" for advice in self.advice)]
         return "\n".join(lines)
@@ -119,7 +124,8 @@ def doctor(
     verdict, advice = _judge(rounds, Estimator(is_refusal=given.is_refusal), bool(own))
     if verdict == "identical" and (given.temperature is None or given.temperature < 0.7):
         advice = (f"Raise the Estimator's temperature from {given.temperature} to 1.", *advice)
-    return Diagnosis(verdict, tuple(findings), advice, calls)
+    inputs = described(rounds[0]) if rounds[0] != Evidence("") else ()
+    return Diagnosis(verdict, tuple(findings), advice, calls, tuple(inputs))
 
 
 def _texts(evidence: Evidence) -> list[str]:
