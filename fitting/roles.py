@@ -51,7 +51,9 @@ def cases() -> Iterator[tuple[str, dict[str, Any]]]:
 def labelled(uses: Callable[[str], bool] = lambda group: True) -> list[Row]:
     """Each sentence and its role. A prompt is a group, and so is a file of cases."""
     rows: list[Row] = []
-    for prompt in filter(uses, (*written("instructions"), *written("personas"), *written("frames"))):
+    for prompt in filter(
+        uses, (*written("instructions"), *written("personas"), *written("frames"))
+    ):
         rows += [(mark[mark.lastgroup], mark.lastgroup) for mark in _MARKED.finditer(prompt)]
         rows += _split(_PLACE.sub("\n", _MARKED.sub("\n", prompt)), "instruction")
     for _, file in _files("prompts"):
@@ -66,7 +68,9 @@ def labelled(uses: Callable[[str], bool] = lambda group: True) -> list[Row]:
     for name, file in _files("sentences"):
         if not name.startswith("en"):
             facts = file.get("fact", "").strip().splitlines()
-            rows += [(fact, "fact") for fact in Random(0).sample(facts, min(len(facts), _BORROWED_FACTS))]
+            rows += [
+                (fact, "fact") for fact in Random(0).sample(facts, min(len(facts), _BORROWED_FACTS))
+            ]
     return list(dict.fromkeys(rows))
 
 
@@ -75,7 +79,9 @@ def fit(rows: Sequence[Row]) -> dict[str, list[float]]:
     found = [features(text[:LONGEST_READ]) for text, _ in rows]
     labels = [Roles._fields.index(role) for _, role in rows]
     # The few rows that are no facts have to count with all their words.
-    kept = {cue for row, (_, role) in zip(found, rows, strict=True) if role != "fact" for cue in row}
+    kept = {
+        cue for row, (_, role) in zip(found, rows, strict=True) if role != "fact" for cue in row
+    }
     kept |= {cue for cue, count in Counter(c for row in found for c in row).items() if count > 1}
     for _ in range(2):
         vectoriser = DictVectorizer()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from langchain_core.documents import Document
@@ -163,5 +164,6 @@ def messages_in(value: Any) -> list[BaseMessage]:
 
 
 def _question_text(value: Any) -> str:
-    asked = (str(m.text) for m in reversed(messages_in(value)) if isinstance(m, HumanMessage))
-    return str(value) if isinstance(value, str) else next(asked, "")
+    asked = (m for m in reversed(messages_in(value)) if isinstance(m, HumanMessage))
+    blocks = turns_of(list(islice(asked, 1)))
+    return str(value) if isinstance(value, str) else "\n".join(block.text for block in blocks)

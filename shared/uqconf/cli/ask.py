@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from uqconf.adapters.policy import Policy
-from uqconf.cli import options, target
+from uqconf.cli import judging, options, target
 from uqconf.cli.terminal import say
 from uqconf.confidence import Confidence
 from uqconf.files import json_line
@@ -32,6 +32,7 @@ def ask(
     threshold: options.Threshold = None,
     temperature: target.Temperature = None,
     timeout: target.Timeout = None,
+    verify_with: judging.VerifyWith = None,
     show_samples: Annotated[
         bool, typer.Option("--show-samples", help="Also show the samples and a withheld answer.")
     ] = False,
@@ -54,7 +55,10 @@ def ask(
         threshold=threshold,
         temperature=temperature,
         timeout=timeout,
+        **judging.settings(verify_with, base_url),
     )
+    if judging.is_served(verify_with) and not judging.is_served(llm):
+        base_url = None
     model = {"base_url": base_url, "extra_body": extra_body, "max_tokens": max_tokens}
     extras = target.adapter_options(adapter_option)
     answers = target.load(llm, chain, engine, device=device, **model)

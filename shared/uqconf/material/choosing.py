@@ -101,8 +101,10 @@ class _Reading:
         return passages
 
     def _has_documents(self, role: str, text: str, found: Found) -> bool:
-        if not found.facts or found.introduced or found.bulk >= _BULK:
-            return bool(found.facts or found.introduced)
+        if found.introduced or found.bulk >= _BULK:
+            return True
+        if not found.facts:
+            return False
         # A system message, or a variable of a template, that holds nothing but facts.
         wholes = [value for value in self._prompt.filled if found.stated[0] in value]
         return any(map(is_document, [text] * (role == "system") + wholes))

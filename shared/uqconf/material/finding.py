@@ -22,7 +22,8 @@ _STATES, _SURE, _POINTS = 0.7, 0.9, 0.75
 _LONGEST_TITLE = 80
 
 _LABEL = r"[\s>*-]*(?:{})\**[ \t]?[:：]"
-_SPEAKER = re.compile(_LABEL.format("user|human|customer|assistant|ai|bot|agent|you"), re.I)
+_USER = re.compile(_LABEL.format("user|human|customer"), re.I)
+_ASSISTANT = re.compile(_LABEL.format("assistant|ai|bot|you"), re.I)
 _ANSWER = re.compile(
     _LABEL.format(
         r"a\d?|(?:\w+ )?(?:answer|response|reply|output)|antwort|réponse|respuesta|resposta"
@@ -40,7 +41,7 @@ class Found:
         passages: its documents, and the facts that it gives in passing.
         stated: those of their sentences that clearly inform.
         facts: the characters of the sentences that are surely a document's.
-        bulk: those of them that stand together, and not among instructions.
+        bulk: the characters of the facts that stand together, and not among instructions.
         pointed: whether it says that there are documents.
         introduced: whether a document stands right under such a heading.
     """
@@ -83,7 +84,12 @@ def as_documents(text: str) -> list[str]:
 
 
 class _Reader:
-    """`expects` a document next, or is among `examples`, which that tag or heading opened."""
+    """Goes through a message, a paragraph at a time.
+
+    Attributes:
+        expects: whether a pointer or a document came last, so that a document is likely next.
+        examples: the heading, tag or label that opened the examples that it is among.
+    """
 
     def __init__(self, text: str) -> None:
         self._text, self.found = text, Found()
@@ -94,61 +100,57 @@ class _Reader:
     def read(self, start: int, end: int, before_document: bool) -> None:
         found = list(paragraphs(self._text, start, end))
         pointers = Counter(p.text for paragraph in found for p in paragraph if p.heads == "pointer")
-        kept: list[Piece] = []
+        chosen: set[int] = set()
         for paragraph in found:
             self._follow_examples(paragraph, pointers)
             # What stands right before a document is as a rule its title.
             self.expects |= before_document and paragraph is found[-1]
-            kept += self._documents(paragraph)
-        chosen = {piece.start for piece in kept}
+            chosen.update(piece.start for piece in self._documents(paragraph))
+            # A document may give an example too, and goes on after it.
+            if self.examples and self.examples[0] != "<" and self.expects:
+                self.examples = self.examples if paragraph[-1].heads else None
         pieces = (piece for paragraph in found for piece in paragraph)
-        for is_kept, run in groupby(pieces, lambda piece: piece.start in chosen):
-            if is_kept:
+        for is_chosen, run in groupby(pieces, lambda piece: piece.start in chosen):
+            if is_chosen:
                 first, *rest = run
-                self.found.passages += as_documents(
-                    self._text[first.start : (rest or [first])[-1].end]
-                )
+                last = (rest or [first])[-1]
+                self.found.passages += as_documents(self._text[first.start : last.end])
 
     def _follow_examples(self, paragraph: list[Piece], pointers: Counter[str]) -> None:
-        """Examples end at the next paragraph of instructions, and need no heading to start."""
-        first = paragraph[0]
-        speaks, answers = (self._labelled(paragraph, label) for label in (_SPEAKER, _ANSWER))
+        """Examples need no heading to start. They end at a pointer, a heading or their tag."""
+        answer = _labelled(paragraph, _ANSWER)
         if self.examples is not None:
-            ends = first.heads == "pointer" or first.text[0] == "#"
-            if ends and not (speaks or answers or self.examples[0] == "<"):
+            ends = paragraph[0].heads == "pointer" or paragraph[0].text[0] == "#"
+            if ends and not (answer or _labelled(paragraph, _ASSISTANT) or self.examples[0] == "<"):
                 self.examples = None
-        # Questions and answers after a pointer are a document, unless each has its own pointer.
-        elif answers and (not self._announced or any(pointers[p.text] > 1 for p in paragraph)):
-            self.examples = answers.text
-
-    def _labelled(self, paragraph: list[Piece], label: re.Pattern[str]) -> Piece | None:
-        """The first piece that opens with a label and goes on. A bare one asks for the answer."""
-        for piece in paragraph:
-            if (match := label.match(piece.text)) and match.end() + piece.start < paragraph[-1].end:
-                return piece
-        return None
+        elif answer:
+            # After a pointer, questions and answers are a document, unless each has its own.
+            own = [pointers[piece.text] for piece in paragraph if piece.heads == "pointer"]
+            if max(own) > 1 if own else not self._announced:
+                self.examples = answer.text
 
     def _documents(self, paragraph: list[Piece]) -> Iterator[Piece]:
         run: list[Piece] = []
+        transcript = _labelled(paragraph, _ASSISTANT) is not None
         for piece in paragraph:
             if self.examples is not None:
-                if piece.text == self.examples.replace("<", "</", 1) != self.examples:
+                if self.examples[0] == "<" and piece.text == f"</{self.examples[1:]}":
                     self.examples = None
-            elif piece.heads or _SPEAKER.match(piece.text) or piece.text[:2] == "</":
-                yield from self._chosen(run)
-                run = []
-                if piece.heads == "pointer":
-                    self.expects = self._announced = True
-                    points = piece.roles is not None and piece.roles.pointer > _POINTS
-                    self.found.pointed |= points
-                    self._introduces = points and not piece.text.endswith((".", "。"))
-                elif piece.text[:2] != "</":
-                    # A document may give an example too, and goes on after it.
-                    if piece.heads and self.expects and self._announced and self.found.bulk:
-                        continue
-                    self.examples, self.expects, self._announced = piece.text, False, False
-            else:
+                continue
+            speaks = transcript and (_USER.match(piece.text) or _ASSISTANT.match(piece.text))
+            if not (piece.heads or speaks or piece.text[:2] == "</"):
                 run.append(piece)
+                continue
+            yield from self._chosen(run)
+            run = []
+            if speaks or piece.heads == "example":
+                self.examples, self._announced = piece.text, False
+                self.expects &= not speaks and bool(self.found.bulk)
+            elif piece.roles is not None:
+                points = piece.roles.pointer > _POINTS
+                self.expects = self._announced = True
+                self.found.pointed |= points
+                self._introduces = points and not piece.text.endswith((".", "。"))
         yield from self._chosen(run)
 
     def _chosen(self, run: list[Piece]) -> list[Piece]:
@@ -161,15 +163,23 @@ class _Reader:
         self.expects = _lean(run) > (_EXPECTED if self.expects else _UNEXPECTED)
         if self.expects:
             inside = [at for at, roles in said if roles.informs > _EDGE or _asks(run[at])]
-            # Brackets and quotes that close the document are part of it.
+            # Brackets and figures around the document's words are part of it.
             last = len(run) if inside[-1] == said[-1][0] else inside[-1] + 1
             kept = run[0 if inside[0] == said[0][0] else inside[0] : last]
-            self.found.bulk += _facts(kept)
+            self.found.bulk += _facts(kept, _STATES)
         else:
             kept = [run[at] for at, roles in said if roles.informs > _LONE]
         self.found.facts += _facts(kept)
         self.found.stated += (p.text for p in kept if p.roles and p.roles.informs > _STATES)
         return kept
+
+
+def _labelled(paragraph: list[Piece], label: re.Pattern[str]) -> Piece | None:
+    """The first piece that opens with a label and goes on. A bare one asks for the answer."""
+    for piece in paragraph:
+        if (match := label.match(piece.text)) and piece.start + match.end() < paragraph[-1].end:
+            return piece
+    return None
 
 
 def _asks(piece: Piece) -> bool:
@@ -182,8 +192,8 @@ def _lean(pieces: Sequence[Piece]) -> float:
     return fsum(size * share for size, share in said) / max(sum(size for size, _ in said), 1)
 
 
-def _facts(pieces: Sequence[Piece]) -> int:
-    return sum(len(p.text) for p in pieces if p.roles and p.roles.fact > _SURE)
+def _facts(pieces: Sequence[Piece], least: float = _SURE) -> int:
+    return sum(len(p.text) for p in pieces if p.roles and p.roles.fact > least)
 
 
 def _is_title(text: str) -> bool:

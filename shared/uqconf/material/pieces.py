@@ -23,7 +23,7 @@ _EXAMPLES_FROM = 0.8
 
 
 class Piece(NamedTuple):
-    """`text` is at `start` in its message. `roles` is None for a delimiter, which says nothing."""
+    """`text` is at `start` in its message. `roles` is None where it has no words."""
 
     start: int
     text: str
@@ -57,8 +57,9 @@ def paragraphs(text: str, start: int, end: int) -> Iterator[list[Piece]]:
 def _pieces(line: str, start: int) -> Iterator[Piece]:
     for number, part in enumerate(_DELIMITER.split(line)):
         if number % 2:
-            named = part[0] == "<" and part[1] != "/"
-            yield Piece(start, part, roles(part) if named else None)
+            # Rules, fences and quotes are kept only between the pieces of a document.
+            if part[0] == "<":
+                yield Piece(start, part, None if part[1] == "/" else roles(part))
         else:
             yield from _placed(_sentences(part), part, start)
         start += len(part)
@@ -85,4 +86,4 @@ def _placed(sentences: Iterable[str], line: str, start: int) -> Iterator[Piece]:
 
 
 def _piece(start: int, text: str) -> Piece:
-    return Piece(start, text, roles(text[:LONGEST_READ]) if any(map(str.isalnum, text)) else None)
+    return Piece(start, text, roles(text[:LONGEST_READ]) if any(map(str.isalpha, text)) else None)

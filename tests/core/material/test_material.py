@@ -12,7 +12,7 @@ from uqconf.probes.document_reordering import DocumentReordering
 from uqconf.testing import ScriptedLLM
 
 PLAN = "The free plan includes 20 GB."
-OTHER = "Invoices are sent on the first day of each month."
+OTHER = "Paper invoices cost €2 and are posted from Leeds."
 QUESTION = "How much storage does the free plan include?"
 WRONG = "The free plan includes 75 GB."
 RULES = """You are Tess, a cheerful guide.
@@ -95,7 +95,9 @@ def test_a_fact_in_passing_counts_only_where_it_bears_on_the_request(question, a
     assert under(PERSONA, question, answer=answer).passages == (PLAN,) * counts
 
 
-@pytest.mark.parametrize("system", [f"Context:\n{OTHER}", OTHER, f"Be brief.\n\n{OTHER * 10}"])
+@pytest.mark.parametrize(
+    "system", [f"Context:\n{OTHER}", OTHER, f"Be brief.\n\n{f'{OTHER} ' * 10}"]
+)
 def test_what_is_plainly_a_document_counts_even_if_it_misses_the_question(system):
     assert OTHER in under(system).passages[0]
 
@@ -127,6 +129,11 @@ def test_documents_are_found_after_examples_and_before_them(examples):
     assert under(f"Context:\n{PLAN}\n\n{examples}").passages == (PLAN,)
 
 
+def test_documents_go_on_after_an_example_of_their_own():
+    system = f"Context:\n{OTHER}\n\n## Example\n\ninvoices.list()\n\n{PLAN}"
+    assert under(system).passages == (OTHER, PLAN)
+
+
 def test_questions_and_answers_under_a_pointer_are_a_document():
     faq = f"Q: What does the free plan include?\nA: {PLAN}"
     text = f"FAQ:\n{faq}\n\n{QUESTION}"
@@ -135,7 +142,9 @@ def test_questions_and_answers_under_a_pointer_are_a_document():
 
 
 def test_a_documents_own_steps_stay_with_it():
-    steps = "Deleted projects are kept for 30 days. Open Trash. Do not empty it. Then click Restore."
+    steps = (
+        "Deleted projects are kept for 30 days. Open Trash. Do not empty it. Then click Restore."
+    )
     assert under(f"Context:\n{steps}\n\n{RULES}").passages == (steps,)
 
 
@@ -169,7 +178,9 @@ def test_a_given_context_is_all_that_counts():
     assert under(f"{POLICY}\n{PLAN}", context=[PLAN]).passages == (PLAN,)
 
 
-@pytest.mark.parametrize(("system", "found"), [(RULES, ()), (f"{RULES} {POLICY}", ()), (PERSONA, (PLAN,))])
+@pytest.mark.parametrize(
+    ("system", "found"), [(RULES, ()), (f"{RULES} {POLICY}", ()), (PERSONA, (PLAN,))]
+)
 def test_an_empty_retrieval_is_made_up_for_only_by_facts_that_bear_on_it(system, found):
     prompt = under(system, context=[], context_from="retriever")
     assert (prompt.passages, prompt.nothing_found) == (found, not found)

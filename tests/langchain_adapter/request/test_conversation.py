@@ -91,11 +91,16 @@ def test_a_thread_of_messages_through_every_entry_point():
     assert [confidence.evidence.history for confidence in heard] == [TURNS] * 4
 
 
-@pytest.mark.parametrize(("context", "known"), [([], True), ("", False), ([{"id": 1}], False)])
+@pytest.mark.parametrize(("context", "known"), [([], True), ("", False)])
 def test_only_an_empty_list_in_the_input_is_an_empty_context(context, known):
     found = evidence(PROMPT | sure(), {"question": QUESTION, "context": context})
     assert (found.context, found.nothing_found) == ((), known)
     assert not evidence(sure(), QUESTION, context=lambda _: None).has_context
+
+
+def test_a_context_that_is_not_text_is_read_as_the_prompt_shows_it():
+    found = evidence(PROMPT | sure(), {"question": QUESTION, "context": [{"id": 1}]})
+    assert (found.context, found.context_from) == (("[{'id': 1}]",), "prompt")
 
 
 def test_an_agents_search_that_finds_nothing_is_an_empty_context():

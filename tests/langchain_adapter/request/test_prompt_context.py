@@ -23,6 +23,7 @@ from langchain_uqconf import (
     with_confidence,
 )
 from langchain_uqconf.testing import ScriptedChatModel
+from uqconf import Estimator
 
 PLAN = "The free plan includes 20 GB."
 WRONG = "The free plan includes 75 GB."
@@ -107,7 +108,7 @@ SHAPES = {
 @pytest.mark.parametrize("shape", SHAPES)
 async def test_a_steady_answer_is_checked_against_the_prompt(shape, answer, abstains, asynchronous):
     heard = []
-    options = {"samples": 2, "threshold": 0.6, "on_confidence": heard.append}
+    options = {"estimator": Estimator(samples=2, threshold=0.6), "on_confidence": heard.append}
     app, input = SHAPES[shape](ScriptedChatModel(answer), **options)
     await (app.ainvoke(input) if asynchronous else asyncio.to_thread(app.invoke, input))
     [confidence] = heard
@@ -117,7 +118,7 @@ async def test_a_steady_answer_is_checked_against_the_prompt(shape, answer, abst
 
 
 def scored(chain, input=QUESTION, **options):
-    return get_confidence(with_confidence(chain, samples=2, **options).invoke(input))
+    return get_confidence(with_confidence(chain, Estimator(samples=2), **options).invoke(input))
 
 
 def test_a_context_variable_counts_whatever_it_reads_like():
@@ -160,7 +161,9 @@ class Catalogue(Library):
         ("See Storage limits at https://x.example/pricing.", True),
     ],
 )
-def test_beside_a_retriever_a_policy_and_a_documents_details_support_a_claim(layout, more, abstains):
+def test_beside_a_retriever_a_policy_and_a_documents_details_support_a_claim(
+    layout, more, abstains
+):
     system = f"Reply in 3 sentences at most. {POLICY}\n\n{{context}}"
     prompt = ChatPromptTemplate([("system", system), ("user", "{question}")])
     fetch = Catalogue() | (lambda found: layout.format(found[0].page_content, **found[0].metadata))

@@ -47,13 +47,13 @@ TEMPLATE = "\n{context_str}\nQuery: {query_str}\nAnswer:"
 
 
 def queried(llm, **options):
-    return with_confidence(engine_of(llm, **options), samples=1).query(QUESTION)
+    return with_confidence(engine_of(llm, **options), Estimator(samples=1)).query(QUESTION)
 
 
 def chatted(llm, kind=ContextChatEngine, history=None, **options):
     memory = ChatMemoryBuffer.from_defaults(token_limit=2000)
     engine = kind.from_defaults(Shelf(), llm=llm, memory=memory, **options)
-    return with_confidence(engine, samples=1).chat(QUESTION, history)
+    return with_confidence(engine, Estimator(samples=1)).chat(QUESTION, history)
 
 
 @pytest.mark.parametrize(
