@@ -17,6 +17,7 @@ from uqconf.drawing.stopping import Stopping
 from uqconf.evidence import Evidence, Reply, Request
 from uqconf.history import History
 from uqconf.llms.base import Model, as_llm
+from uqconf.material import rendered
 from uqconf.probes.base import Probe
 from uqconf.profiles.profile import read_profile, save_profile
 from uqconf.profiles.stamp import Calibration
@@ -178,7 +179,8 @@ class Estimator(Recipe):
 
 def _prompt(question: str | Prompt, context: Context = None, history: History = None) -> Prompt:
     if not isinstance(question, Prompt):
-        return Prompt.of(question, context, history)
+        alone = context is None and history is None
+        return rendered(question) if alone else Prompt.of(question, context, history)
     for name, given in (("context", context), ("history", history)):
         if given is not None:
             raise ValueError(f"A Prompt holds its own {name}: leave out {name}=.")

@@ -12,6 +12,7 @@ from uqconf.confidence import Confidence
 from uqconf.drawing.checks import pending
 from uqconf.drawing.stopping import FIRST_ROUND, LATER_ROUNDS, Stopping
 from uqconf.evidence import Evidence, Reply, Request
+from uqconf.material import with_material
 from uqconf.probes.base import NotApplicable, Probe
 from uqconf.prompt import Prompt
 from uqconf.scoring import case_of, measure
@@ -38,7 +39,8 @@ class Plan:
         self._cache: SimilarityCache = {}
         self._threshold = estimator.threshold if estimator.early_stop else None
         self.evidence = Evidence.before_answer(prompt, llm)
-        self._awaits_free_check = estimator.escalate is not None and self.evidence.has_context
+        may_have_context = self.evidence.has_context or not prompt.closed
+        self._awaits_free_check = estimator.escalate is not None and may_have_context
 
     def opening(self) -> list[Request]:
         """Return the first round, once."""
@@ -52,7 +54,10 @@ class Plan:
 
     def accept(self, answer: Reply) -> bool:
         """Take the answer, and return whether it is worth any calls."""
-        self.evidence = self.evidence.with_answer(answer)
+        self.evidence.with_answer(answer).check_size()
+        self._prompt = with_material(self._prompt, answer.text)
+        seen = Evidence.before_answer(self._prompt, self.evidence.llm).with_answer(answer)
+        self.evidence = replace(seen, skipped=self.evidence.skipped)
         self.evidence.check_size()
         case = case_of(self._estimator, self.evidence, self._cache)
         self._answer = case.answer
