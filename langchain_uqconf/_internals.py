@@ -7,7 +7,7 @@ import gc
 import inspect
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
-from types import FrameType
+from types import FrameType, SimpleNamespace
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -209,6 +209,14 @@ def gemini_has_fixed_sampling(model: Any) -> bool:
 def pipeline_prompt(model: Any, input: ModelInput) -> str:
     """The text that a Hugging Face model hands to its pipeline."""
     return input if isinstance(input, str) else str(model._to_chat_prompt(input))
+
+
+def pipeline_settings(pipeline: Any) -> Any:
+    """How a Transformers pipeline generates, where a call does not say."""
+    if not hasattr(pipeline, "_generate_kwargs"):  # An older one keeps them in one public place.
+        return getattr(pipeline, "generation_config", None)
+    given = pipeline._get_set_generation_params(pipeline._generate_kwargs)
+    return SimpleNamespace(**{**pipeline._generation_defaults, **given})
 
 
 def model_input(model: Model, input: Any) -> ModelInput:

@@ -96,7 +96,7 @@ def token_limit(model: Model | None, kwargs: Mapping[str, Any]) -> int | None:
     """The most tokens that a call could write, if that is known."""
     if (pipeline := pipeline_of(model)) is None:
         return None if model is None else Settings(model, kwargs).token_limit()
-    own = getattr(getattr(pipeline, "generation_config", None), "max_new_tokens", None)
+    own = getattr(internals.pipeline_settings(pipeline), "max_new_tokens", None)
     limit: int | None = (kwargs.get("pipeline_kwargs") or {}).get("max_new_tokens", own)
     return limit
 
@@ -122,7 +122,7 @@ def _client(model: Model, settings: Settings) -> tuning.Client:
         fixed=provider is providers.GEMINI and internals.gemini_has_fixed_sampling(model),
         responses_api=_responds(model, settings.kwargs),
         hint=(getattr(model, "profile", None) or {}).get("temperature") is False,
-        defaults=getattr(pipeline, "generation_config", None),
+        defaults=internals.pipeline_settings(pipeline),
     )
 
 

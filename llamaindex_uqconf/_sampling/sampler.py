@@ -28,13 +28,16 @@ class ModelOutOfReach(Exception):
 
 
 class Sampler(base.LLM):
-    """Draws replies for one answer. `llm`, if given, stands in for the step's own models."""
+    """Draws replies for one answer. `llm`, if given, stands in for the step's own models.
 
-    def __init__(self, answering: Answering, llm: LLM | None = None) -> None:
+    Without `samples` it is used for checks alone, which have no tools and so no side effects.
+    """
+
+    def __init__(self, answering: Answering, llm: LLM | None = None, samples: bool = True) -> None:
         self._answering, self._override = answering, llm
         self._llms = answering.llms if llm is None else (llm,)
         self.name = tuning.model_name(self._llms[-1])
-        for model in self._llms:
+        for model in self._llms if samples else ():
             refuse_side_effects(tuning.settings_of(tuning.unwrapped(model)))
 
     @property

@@ -212,6 +212,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(data)))
         self.send_header("retry-after-ms", "1")
+        for name, value in wire_formats.headers(self.path, body).items():
+            self.send_header(name, value)
         self.end_headers()
         self._last(data[: len(data) // 2] if cut else data, cut)
 

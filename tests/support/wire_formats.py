@@ -36,6 +36,12 @@ def error(seen, answer):
     return {"type": "error", "error": {"code": answer.fault, **detail}}
 
 
+def headers(path, body):
+    """Bedrock's older API gives its counts of tokens here."""
+    usage = body.get("usage", {}) if path.endswith("/invoke") else {}
+    return {f"x-amzn-bedrock-{name[:-7]}-token-count": str(n) for name, n in usage.items()}
+
+
 def whole(seen, answers):
     return _FORMATS[seen.api](seen, answers).whole()
 

@@ -157,7 +157,8 @@ def _tune_local(settings: Settings, client: Client, request: Request) -> Samplin
     assert options is not None
     limit = request.max_tokens
     if limit is None and request.role == "check":
-        limit = max(LOCAL_ROOM, settings.token_limit() or 0)
+        own_limit = settings.token_limit() or getattr(client.defaults, "max_new_tokens", None)
+        limit = max(LOCAL_ROOM, own_limit or 0)
     if limit is not None:
         holder = settings.fields if "max_new_tokens" in settings.declared else options
         holder["max_new_tokens"] = limit

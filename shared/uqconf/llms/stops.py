@@ -15,10 +15,10 @@ _PARTS = (
     *("data", "response", "message", "delta", "output", "content", "additional_kwargs"),
     *("provider_specific_fields", "messageStop", "incomplete_details", "prompt_feedback"),
 )
+# By rank: beside its finish_reason, vLLM has a stop_reason that holds the user's stop sequence.
 _REASONS = (
-    *("finish_reason", "normalized_finish_reason", "finishReason", "stop_reason", "stopReason"),
-    *("done_reason", "completionReason", "reason", "block_reason"),
-    "amazon-bedrock-guardrailAction",
+    ("finish_reason", "normalized_finish_reason", "finishReason", "reason"),
+    ("stop_reason", "stopReason", "done_reason", "completionReason"),
 )
 # Searched for, since LangChain joins the reasons of a stream's chunks into one string.
 _STOPS: dict[Stop, re.Pattern[str]] = {
@@ -52,8 +52,12 @@ def with_stop(reply: Reply, *sources: Any, exhausted: bool = False) -> Reply:
         # A stream gives them in pieces, or whole in several of its events.
         words = said[0] if len(set(said)) == 1 else "".join(said)
         return replace(reply, text=reply.text or words, stop="blocked")
-    given = (field(part, name) for part in parts for name in _REASONS)
-    reasons = [reason for reason in given if isinstance(reason, str) and reason]
+    if any(_blocks(field(part, "block_reason")) for part in parts):
+        return replace(reply, stop="blocked")
+    given = ([field(part, name) for part in parts for name in names] for names in _REASONS)
+    reasons = next(
+        filter(None, ([r for r in rank if r and isinstance(r, str)] for rank in given)), []
+    )
     if not reasons:
         return replace(reply, stop="length" if exhausted else None)
     return replace(reply, stop=_stop(reasons))
@@ -72,6 +76,11 @@ def field(holder: Any, name: str) -> Any:
 
 def listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else []
+
+
+def _blocks(reason: Any) -> bool:
+    """Whether Gemini has blocked the prompt."""
+    return isinstance(reason, str) and "UNSPECIFIED" not in reason
 
 
 def _stop(reasons: list[str]) -> Stop | None:
