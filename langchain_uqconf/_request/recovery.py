@@ -30,6 +30,7 @@ from uqconf import Reply
 from uqconf.adapters.flow import Irreplaceable
 
 _CITATIONS = ("citations", "search_results", "grounding_metadata", "annotations")
+_OPENAIS_PARSERS = ("_RefusalCheckedParser", "_oai_structured_outputs_parser")
 
 
 def parsers_after(chain: Any, key: str | None = None) -> list[Runnable[Any, Any]]:
@@ -85,11 +86,11 @@ def _of_steps(steps: list[Runnable[Any, Any]], key: str | None) -> list[Runnable
 
 
 def _only_parses(step: Any) -> bool:
-    if isinstance(step, RunnableLambda):
-        # A provider's `with_structured_output` may end in a function of its own.
-        function = getattr(step, "func", None)
-        function = function.func if isinstance(function, partial) else function
-        return getattr(function, "__name__", "") == "_oai_structured_outputs_parser"
+    # A provider's `with_structured_output` may end in a class or a function of its own.
+    code = getattr(step, "func", None) if isinstance(step, RunnableLambda) else type(step)
+    code = code.func if isinstance(code, partial) else code
+    if getattr(code, "__name__", "") in _OPENAIS_PARSERS:
+        return True
     # A parser that has a model mend the text would serve what nobody has scored.
     parses = isinstance(step, BaseOutputParser | BaseGenerationOutputParser)
     return parses and not structure.models_in(step)

@@ -119,7 +119,9 @@ async def test_a_full_queue_sheds_counts_and_says_so(entry, jam, monkeypatch, tm
     assert [(await app.ask()).text for _ in range(3)] == ["Rollo"] * 3
     jam.set()
     assert flush(30) and "2 scores have been shed" in caplog.text
-    logged = [json.loads(line)["confidence"] for line in (tmp_path / "log").read_text().splitlines()]
+    logged = [
+        json.loads(line)["confidence"] for line in (tmp_path / "log").read_text().splitlines()
+    ]
     assert ["queue was full" in c["reason"] for c in logged] == [True, True, False]
 
 

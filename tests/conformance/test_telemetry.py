@@ -75,7 +75,9 @@ async def test_the_event_goes_by_the_logs_api_and_the_log_has_the_traces_id(entr
         (["Rollo"], {"when": lambda _: False}, []),
     ],
 )
-async def test_with_only_a_tracer_it_is_an_event_of_the_span(entry, spans, script, options, expected):
+async def test_with_only_a_tracer_it_is_an_event_of_the_span(
+    entry, spans, script, options, expected
+):
     _, span = await traced(entry(*script, samples=1, **options))
     found = [event.attributes for event in span.events if event.name == EVENT]
     assert [(a.get(LABEL), VALUE in a, a.get(ERROR_TYPE)) for a in found] == expected
@@ -83,7 +85,9 @@ async def test_with_only_a_tracer_it_is_an_event_of_the_span(entry, spans, scrip
 
 @pytest.mark.parametrize("kind", EVERY)
 @pytest.mark.parametrize("instrumented", [False, True])
-async def test_a_score_from_the_background_joins_the_trace_that_has_ended(kind, instrumented, spans):
+async def test_a_score_from_the_background_joins_the_trace_that_has_ended(
+    kind, instrumented, spans
+):
     instrumentor = LangChainInstrumentor() if kind in OF_LANGCHAIN else LlamaIndexInstrumentor()
     app = kind("async", samples=1, background=True, on_confidence=bool)
     if instrumented:
@@ -113,7 +117,10 @@ async def test_from_the_background_langsmith_gets_feedback_and_a_late_run(kind):
     (late,) = (run for run in runs if run["name"] == "confidence")
     assert {run["trace_id"] for run in runs} == {posted["run_id"], records[0]["trace_id"]}
     assert posted["run_id"] == records[0]["trace_id"] and all("end_time" in run for run in runs)
-    assert late["extra"]["metadata"]["confidence_context_from"] in ("retriever", "tool")
+    assert (
+        late["extra"]["metadata"]["confidence_context_from"]
+        == records[0]["confidence"]["context_from"]
+    )
     assert [run.get("parent_run_id") for run in runs].count(late["id"]) == 2
 
 

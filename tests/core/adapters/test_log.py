@@ -24,7 +24,9 @@ def test_a_torn_line_does_not_spoil_the_next(tmp_path):
     assert path.read_bytes().splitlines()[::2] == [b'{"n": 0}', b'{"n": 1}']
 
 
-@pytest.mark.parametrize("rotate", [lambda p: p.rename(p.with_name("old")), lambda p: p.write_text("")])
+@pytest.mark.parametrize(
+    "rotate", [lambda p: p.rename(p.with_name("old")), lambda p: p.write_text("")]
+)
 def test_another_program_can_rotate_the_file(tmp_path, rotate):
     path = tmp_path / "log"
     append(path, {"n": 0})
@@ -72,7 +74,11 @@ def test_no_text_is_forgotten_and_our_own_words_stay():
     assert "Ann Lee" not in str(record) and record["confidence"]["answer"] == "[hidden]!"
     inner = {"id": "[hidden]", "role": ["[hidden]", 7, True, None]}
     assert record["answer_value"] == {"[hidden]": inner}
-    assert (record["llm"], record["trace_id"], record["time"][:2]) == ("gpt-20240806", "12345", "20")
+    assert (record["llm"], record["trace_id"], record["time"][:2]) == (
+        "gpt-20240806",
+        "12345",
+        "20",
+    )
     assert Evidence.from_record(record).samples[0].input_tokens == 55555
 
 
