@@ -1,4 +1,4 @@
-"""Confidence and abstention for LlamaIndex query engines and chat engines."""
+"""Confidence and abstention for LlamaIndex query engines, chat engines and agents."""
 
 from typing import TYPE_CHECKING
 

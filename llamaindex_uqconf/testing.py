@@ -1,28 +1,40 @@
-"""A scripted model, for testing what your application does with a confidence."""
+"""Scripted models, for testing what your application does with a confidence."""
 
 from __future__ import annotations
 
 import asyncio
 import itertools
+import json
 import re
 import threading
 import time
+import uuid
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from llama_index.core.base.llms.generic_utils import (
+    completion_response_to_chat_response,
+    messages_to_prompt,
+)
 from llama_index.core.base.llms.types import (
+    ChatMessage,
+    ChatResponse,
+    ChatResponseAsyncGen,
     CompletionResponse,
     CompletionResponseAsyncGen,
     CompletionResponseGen,
     LLMMetadata,
+    ToolCallBlock,
 )
 from llama_index.core.llms import CustomLLM
-from llama_index.core.llms.callbacks import llm_completion_callback
+from llama_index.core.llms.callbacks import llm_chat_callback, llm_completion_callback
+from llama_index.core.llms.function_calling import FunctionCallingLLM
+from llama_index.core.tools import ToolSelection
 from pydantic import PrivateAttr
 
 from uqconf.drawing.calls import is_drawing
 
-__all__ = ["ScriptedLLM"]
+__all__ = ["ScriptedLLM", "ScriptedToolLLM"]
 
 Line = str | Exception
 
@@ -127,6 +139,57 @@ class ScriptedLLM(CustomLLM):
         line = self._script.next(Call(prompt, self.temperature))
         await asyncio.sleep(self.delay)
         return _spoken(line)
+
+
+class ScriptedToolLLM(ScriptedLLM, FunctionCallingLLM):
+    """A ScriptedLLM for a FunctionAgent. A reply such as `'search({"query": "Rollo"})'` calls the
+    tool of that name, with the arguments in that JSON object."""
+
+    @property
+    def metadata(self) -> LLMMetadata:
+        return super().metadata.model_copy(update={"is_function_calling_model": True})
+
+    def _prepare_chat_with_tools(
+        self, tools: Any, user_msg: Any = None, chat_history: Any = None, *_: Any, **kwargs: Any
+    ) -> dict[str, Any]:
+        asked = [ChatMessage(user_msg)] if isinstance(user_msg, str) else filter(None, [user_msg])
+        return {"messages": [*(chat_history or ()), *asked]}
+
+    @llm_chat_callback()
+    def chat(self, messages: Sequence[ChatMessage], **kwargs: Any) -> ChatResponse:
+        return _chat_pieces(self._reply(messages_to_prompt(messages)))[-1]
+
+    @llm_chat_callback()
+    async def achat(self, messages: Sequence[ChatMessage], **kwargs: Any) -> ChatResponse:
+        return _chat_pieces(await self._areply(messages_to_prompt(messages)))[-1]
+
+    @llm_chat_callback()
+    async def astream_chat(
+        self, messages: Sequence[ChatMessage], **kwargs: Any
+    ) -> ChatResponseAsyncGen:
+        async def pieces() -> ChatResponseAsyncGen:
+            for piece in _chat_pieces(await self._areply(messages_to_prompt(messages))):
+                yield piece
+
+        return pieces()
+
+    def get_tool_calls_from_response(
+        self, response: ChatResponse, error_on_no_tool_call: bool = True, **kwargs: Any
+    ) -> list[ToolSelection]:
+        return [
+            ToolSelection(tool_id=b.tool_call_id, tool_name=b.tool_name, tool_kwargs=b.tool_kwargs)
+            for b in response.message.blocks
+            if isinstance(b, ToolCallBlock)
+        ]
+
+
+def _chat_pieces(text: str) -> list[ChatResponse]:
+    if called := re.fullmatch(r"(\w+)\((\{.*\})\)", text, re.DOTALL):
+        name, arguments = called[1], json.loads(called[2])
+        call = ToolCallBlock(tool_call_id=uuid.uuid4().hex, tool_name=name, tool_kwargs=arguments)
+        return [ChatResponse(message=ChatMessage(role="assistant", blocks=[call]))]
+    pieces = list(_pieces(text)) or [CompletionResponse(text="")]
+    return list(map(completion_response_to_chat_response, pieces))
 
 
 def _spoken(line: Line) -> str:

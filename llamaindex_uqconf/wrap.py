@@ -1,9 +1,11 @@
-"""The one line that adds confidence to an existing engine."""
+"""The one line that adds confidence to an existing engine or agent."""
 
 from __future__ import annotations
 
-from typing import TypeVar, Unpack, cast
+from collections.abc import Callable
+from typing import Any, TypeVar, Unpack, cast
 
+from llama_index.core.agent.workflow import AgentWorkflow, BaseWorkflowAgent
 from llama_index.core.base.base_query_engine import BaseQueryEngine
 from llama_index.core.chat_engine.types import BaseChatEngine
 from llama_index.core.indices.struct_store.sql_query import BaseSQLTableQueryEngine
@@ -12,7 +14,8 @@ from llama_index.core.query_engine import RetrieverQueryEngine
 
 from llamaindex_uqconf import _internals as internals
 from llamaindex_uqconf._request.guard import Guard
-from llamaindex_uqconf._request.support import check_engine
+from llamaindex_uqconf._request.support import check_agent, check_engine
+from llamaindex_uqconf.agent import guarded
 from llamaindex_uqconf.chat_engine import ConfidenceChatEngine
 from llamaindex_uqconf.query_engine import ConfidenceQueryEngine, ConfidenceRetrieverQueryEngine
 from llamaindex_uqconf.sql import ConfidenceSQLQueryEngine
@@ -20,7 +23,7 @@ from uqconf import Estimator
 from uqconf.adapters.options import GuardOptions
 from uqconf.adapters.record import KEY
 
-Engine = TypeVar("Engine", BaseQueryEngine, BaseChatEngine)
+Engine = TypeVar("Engine", bound=BaseQueryEngine | BaseChatEngine | BaseWorkflowAgent | AgentWorkflow)
 
 
 def with_confidence(
@@ -32,10 +35,11 @@ def with_confidence(
     confidence_key: str = KEY,
     **options: Unpack[GuardOptions],
 ) -> Engine:
-    """Return a query engine or chat engine whose every answer carries a confidence.
+    """Return a query engine, chat engine or agent whose every answer carries a confidence.
 
     The engine runs once, and is not changed. Its synthesizer then runs again over the same
-    nodes, once for each sample. Read the result with `get_confidence(response)`.
+    nodes, once for each sample. Of an agent, only the last call to the model is repeated, and
+    never a tool. Read the result with `get_confidence(response)`.
 
     Args:
         estimator: how to score. The default preset if left out; for text-to-SQL, "sql".
@@ -48,8 +52,11 @@ def with_confidence(
     Raises:
         TypeError: the engine is not supported, or is already guarded.
     """
-    kind: type[ConfidenceQueryEngine | ConfidenceChatEngine]
-    if isinstance(engine, BaseSQLTableQueryEngine) and internals.holds_sql_retriever(engine):
+    kind: Callable[[Any, Guard], Any]
+    if isinstance(engine, BaseWorkflowAgent | AgentWorkflow):
+        check_agent(engine)
+        kind = guarded
+    elif isinstance(engine, BaseSQLTableQueryEngine) and internals.holds_sql_retriever(engine):
         kind = ConfidenceSQLQueryEngine
         estimator = Estimator.preset("sql") if estimator is None else estimator
     else:

@@ -1,7 +1,8 @@
-"""Which engines and synthesizers can be scored. The rest are refused by name, with a way out."""
+"""Which engines, agents and synthesizers can be scored. The rest are refused, with a way out."""
 
 from __future__ import annotations
 
+from llama_index.core.agent.workflow import AgentWorkflow, FunctionAgent, ReActAgent
 from llama_index.core.chat_engine import (
     CondensePlusContextChatEngine,
     CondenseQuestionChatEngine,
@@ -20,12 +21,13 @@ from llama_index.core.response_synthesizers.no_text import NoText
 from llamaindex_uqconf import _internals as internals
 
 _SUPPORTED = (
-    "It takes a retriever, citation, sub-question, transform or text-to-SQL query engine, or a "
-    "context, condense-plus-context or condense-question chat engine."
+    "It takes a retriever, citation, sub-question, transform or text-to-SQL query engine; a "
+    "context, condense-plus-context or condense-question chat engine; or a FunctionAgent, "
+    "ReActAgent or AgentWorkflow."
 )
 _WRAP_INSIDE = "Wrap the query engines inside it instead."
 _WAYS_OUT = {
-    "BaseWorkflowAgent": "Wrap the query engine that it uses as a tool.",
+    "Workflow": "Wrap the agent or the query engine that its answering step calls.",
     "BaseIndex": "Pass index.as_query_engine().",
     "QueryEngineTool": "Wrap the query engine, and build the tool from the result.",
     "RouterQueryEngine": _WRAP_INSIDE,
@@ -44,10 +46,7 @@ def check_engine(engine: object, outer: object = None) -> None:
     if isinstance(engine, RetrieverQueryEngine | CitationQueryEngine | SubQuestionQueryEngine):
         parts.append(internals.synthesizer_of(engine))
     if any(isinstance(part, Scores) for part in parts):
-        raise TypeError(
-            f"This {type(outer or engine).__name__} already scores its answers, and a second "
-            "guard would score the first one's abstentions. Wrap it once, with all the options."
-        )
+        raise _scored_twice(outer or engine)
     if isinstance(engine, TransformQueryEngine | CondenseQuestionChatEngine):
         check_engine(internals.inner_engine(engine), engine)
     elif isinstance(engine, RetrieverQueryEngine | CitationQueryEngine):
@@ -66,6 +65,26 @@ def check_engine(engine: object, outer: object = None) -> None:
         raise TypeError(
             f"with_confidence does not support {name}. {next(filter(None, ways), _SUPPORTED)}"
         )
+
+
+def check_agent(agent: object) -> None:
+    """Raise TypeError unless a reply can be told to be this agent's answer."""
+    members = list(agent.agents.values()) if isinstance(agent, AgentWorkflow) else [agent]
+    if any(isinstance(part, Scores) for part in (agent, *members)):
+        raise _scored_twice(agent)
+    for member in members:
+        if not isinstance(member, FunctionAgent | ReActAgent):
+            raise TypeError(
+                f"with_confidence does not support {type(member).__name__}. Use a FunctionAgent "
+                "or a ReActAgent, or wrap the query engine that it uses as a tool."
+            )
+
+
+def _scored_twice(engine: object) -> TypeError:
+    return TypeError(
+        f"This {type(engine).__name__} already scores its answers, and a second "
+        "guard would score the first one's abstentions. Wrap it once, with all the options."
+    )
 
 
 def check_synthesizer(synthesizer: object) -> None:
