@@ -32,11 +32,12 @@ from llama_index.core.llms.function_calling import FunctionCallingLLM
 from llama_index.core.tools import ToolSelection
 from pydantic import PrivateAttr
 
+from uqconf import Reply
 from uqconf.drawing.calls import is_drawing
 
 __all__ = ["ScriptedLLM", "ScriptedToolLLM"]
 
-Line = str | Exception
+Line = str | Reply | Exception
 
 
 class Call(NamedTuple):
@@ -63,7 +64,7 @@ class _Script:
 def _speaker(lines: Lines) -> Callable[[Call], Line]:
     if callable(lines):
         return lines
-    listed = [lines] if isinstance(lines, str | Exception) else list(lines)
+    listed = [lines] if isinstance(lines, str | Reply | Exception) else list(lines)
     if not listed:
         raise ValueError("A script needs at least one reply.")
     turns = itertools.cycle(listed)
@@ -75,7 +76,8 @@ class ScriptedLLM(CustomLLM):
 
     `answer` is the reply to your own calls, and `samples` to those that scoring makes; without
     it, the samples repeat the answer. Each is a text, an exception to raise, a list of those
-    (given in turn, over and over), or a function of the call.
+    (given in turn, over and over), or a function of the call. In place of a text, a
+    `uqconf.Reply` also gives its `stop`, "length" or "blocked", as the stop reason.
 
     Copies share the script and `calls`, where each call has a `prompt` and a `temperature`.
     A token is a word, and a reply takes `delay` seconds.
@@ -130,12 +132,12 @@ class ScriptedLLM(CustomLLM):
 
         return pieces()
 
-    def _reply(self, prompt: str) -> str:
+    def _reply(self, prompt: str) -> Reply:
         line = self._script.next(Call(prompt, self.temperature))
         time.sleep(self.delay)
         return _spoken(line)
 
-    async def _areply(self, prompt: str) -> str:
+    async def _areply(self, prompt: str) -> Reply:
         line = self._script.next(Call(prompt, self.temperature))
         await asyncio.sleep(self.delay)
         return _spoken(line)
@@ -183,26 +185,30 @@ class ScriptedToolLLM(ScriptedLLM, FunctionCallingLLM):
         ]
 
 
-def _chat_pieces(text: str) -> list[ChatResponse]:
-    if called := re.fullmatch(r"(\w+)\((\{.*\})\)", text, re.DOTALL):
+def _chat_pieces(reply: Reply) -> list[ChatResponse]:
+    if called := re.fullmatch(r"(\w+)\((\{.*\})\)", reply.text, re.DOTALL):
         name, arguments = called[1], json.loads(called[2])
         call = ToolCallBlock(tool_call_id=uuid.uuid4().hex, tool_name=name, tool_kwargs=arguments)
         return [ChatResponse(message=ChatMessage(role="assistant", blocks=[call]))]
-    pieces = list(_pieces(text)) or [CompletionResponse(text="")]
+    pieces = list(_pieces(reply)) or [CompletionResponse(text="")]
     return list(map(completion_response_to_chat_response, pieces))
 
 
-def _spoken(line: Line) -> str:
+def _spoken(line: Line) -> Reply:
     if isinstance(line, Exception):
         raise line
-    return line
+    return line if isinstance(line, Reply) else Reply(line)
 
 
-def _whole(prompt: str, text: str) -> CompletionResponse:
+def _whole(prompt: str, reply: Reply) -> CompletionResponse:
+    text = reply.text
     usage = {"prompt_tokens": len(prompt.split()), "completion_tokens": len(text.split())}
-    return CompletionResponse(text=text, raw={"usage": usage})
+    return CompletionResponse(text=text, raw={"usage": usage, "finish_reason": reply.stop})
 
 
-def _pieces(text: str) -> CompletionResponseGen:
+def _pieces(reply: Reply) -> CompletionResponseGen:
+    text = reply.text
     for word in re.finditer(r"\s*\S+|\s+", text):
         yield CompletionResponse(text=text[: word.end()], delta=word.group())
+    if reply.stop:
+        yield CompletionResponse(text=text, delta="", raw={"finish_reason": reply.stop})

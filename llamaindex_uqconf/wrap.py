@@ -23,7 +23,9 @@ from uqconf import Estimator
 from uqconf.adapters.options import GuardOptions
 from uqconf.adapters.record import KEY
 
-Engine = TypeVar("Engine", bound=BaseQueryEngine | BaseChatEngine | BaseWorkflowAgent | AgentWorkflow)
+Engine = TypeVar(
+    "Engine", bound=BaseQueryEngine | BaseChatEngine | BaseWorkflowAgent | AgentWorkflow
+)
 
 
 def with_confidence(

@@ -19,7 +19,9 @@ from uqconf.history import Message, as_history
 # A handoff's result repeats the reason that the model gave for it, so it can support nothing.
 HANDOFF = "handoff"
 # A ReAct agent remembers a whole turn, tool results and all, as one message of its own.
-_OBSERVED = re.compile(r"^Action: (\S+)\nAction Input: .*\nObservation: ((?s:.*?))\nThought: ", re.M)
+_OBSERVED = re.compile(
+    r"^Action: (\S+)\nAction Input: .*\nObservation: ((?s:.*?))\nThought: ", re.M
+)
 
 
 def prompt_of(
@@ -51,7 +53,9 @@ def _spoken(role: str, text: str) -> str:
     return text.rpartition(f"\n{ANSWER} ")[2] if reasoned else text
 
 
-def _remembered(messages: Sequence[ChatMessage], results: Sequence[ToolCallResult]) -> Iterator[str]:
+def _remembered(
+    messages: Sequence[ChatMessage], results: Sequence[ToolCallResult]
+) -> Iterator[str]:
     """The results of tools from before this run."""
     calls = (b for message in messages for b in message.blocks if isinstance(b, ToolCallBlock))
     handoffs = {HANDOFF, *(call.tool_call_id for call in calls if call.tool_name == HANDOFF)}
@@ -68,7 +72,9 @@ def _passages(output: ToolOutput) -> list[str]:
     """A list of nodes or of texts gives a passage for each, if the model was shown them all."""
     found, shown = output.raw_output, output.content
     if isinstance(found, list | tuple):
-        texts = [n.get_content(MetadataMode.LLM) if isinstance(n, NodeWithScore) else n for n in found]
+        texts = [
+            n.get_content(MetadataMode.LLM) if isinstance(n, NodeWithScore) else n for n in found
+        ]
         seen = (isinstance(t, str) and (t in shown or repr(t) in shown) for t in texts)
         if all(seen) and (texts or shown in ("", str(found))):
             return texts

@@ -52,7 +52,9 @@ class AgentRun(Assessment):
         call.shown = prompt = prompt_of(call.messages, self.input, self._results)
         return prompt
 
-    async def replies(self, call: AgentCall, stream: bool, name: str) -> AsyncIterator[ChatResponse]:
+    async def replies(
+        self, call: AgentCall, stream: bool, name: str
+    ) -> AsyncIterator[ChatResponse]:
         """Make the call, and yield what the agent is to see of the reply."""
         sent, chunks = await call.send(self.answer_llm(call.llm), stream=stream), []
         async for chunk in sent if stream else _only(sent):
@@ -177,6 +179,8 @@ def _as_output(served: Any, name: str) -> AgentOutput:
             "on_abstain gives text, a ChatMessage, an AgentOutput or an engine's whole response, "
             f"not {type(served).__name__}."
         )
-    output = AgentOutput(response=ChatMessage(str(served), role="assistant"), current_agent_name=name)
+    output = AgentOutput(
+        response=ChatMessage(str(served), role="assistant"), current_agent_name=name
+    )
     output.metadata = getattr(served, "metadata", None)
     return output

@@ -41,7 +41,9 @@ class AgentCall(Answering):
         if "tools" in self.arguments:
             method, name = "chat_with_tools", "chat_history"
         arguments = {name: list(self.messages), **self.arguments}
-        return await either(asynchronous, llm, f"stream_{method}" if stream else method, **arguments)
+        return await either(
+            asynchronous, llm, f"stream_{method}" if stream else method, **arguments
+        )
 
     def answer_in(self, response: ChatResponse, llm: Any = None) -> str | None:
         """What the agent would serve of this reply, or None if it would call a tool.

@@ -12,17 +12,26 @@ from langchain.agents import create_agent
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage, convert_to_messages
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.runnables import RunnablePassthrough
+from llama_index.core.agent.workflow import (
+    AgentStream,
+    AgentWorkflow,
+    FunctionAgent,
+    ReActAgent,
+    ToolCallResult,
+)
 from llama_index.core.chat_engine import ContextChatEngine
 from llama_index.core.llms import ChatMessage
 from llama_index.core.memory import ChatMemoryBuffer
+from llama_index.core.tools import RetrieverTool
 
 import langchain_uqconf as lc
 import llamaindex_uqconf as li
 from langchain_adapter.chains import PROMPT, Library, joined
 from langchain_uqconf.testing import ScriptedChatModel
 from llamaindex_adapter.kit import Shelf, engine_of, tokens_of
-from llamaindex_uqconf.testing import ScriptedLLM
-from uqconf import Confidence
+from llamaindex_uqconf.testing import ScriptedLLM, ScriptedToolLLM
+from uqconf import Confidence, Reply
+from uqconf.drawing.calls import is_drawing
 
 QUESTION = "Who led the raiders?"
 PASSAGES = ("Rollo led the raiders up the Seine.", "Charles and Odo defended Paris.")
@@ -179,5 +188,48 @@ class Postprocessor(LlamaIndex):
         return engine_of(self.model, Shelf(self.passages), **parts)
 
 
-GUARDS = (Runnable, ChatModel, Middleware, QueryEngine, ChatEngine, Postprocessor)
+class Searching(ScriptedToolLLM):
+    """Searches before it follows its script, in a call that is not counted."""
+
+    async def _areply(self, prompt):
+        if "Observation: tool response" in prompt:
+            if "Action: search" not in prompt:
+                return Reply('Thought: Look.\nAction: search\nAction Input: {"input": "raid"}')
+        elif prompt.endswith(f"user: {QUESTION}\nassistant: ") and not is_drawing():
+            return Reply('search({"input": "raid"})')
+        return await super()._areply(prompt)
+
+
+class Agent(LlamaIndex):
+    """Agents have no sync call, so the sync modes run a ReAct agent in an AgentWorkflow instead."""
+
+    has_history = True
+
+    def scripted(self, answer, replies):
+        return Searching(answer, replies)
+
+    def build(self, **options):
+        search = RetrieverTool.from_defaults(Shelf(self.passages), name="search")
+        parts = {"llm": self.model, "tools": [search], "streaming": self.streams}
+        agent = (
+            FunctionAgent(**parts) if self.asynchronous else AgentWorkflow([ReActAgent(**parts)])
+        )
+        return li.with_confidence(agent, **options)
+
+    async def ask(self, history=()):
+        turns = [ChatMessage(text, role=role) for role, text in history]
+        memory = ChatMemoryBuffer.from_defaults(token_limit=2000)
+        run = self.entry.run(QUESTION, turns, memory)
+        events = [event async for event in run.stream_events()]
+        result, pieces = await run, []
+        for event in events:
+            if isinstance(event, AgentStream):
+                pieces.append(event.delta.rpartition("\nAnswer: ")[2])
+            elif isinstance(event, ToolCallResult):
+                pieces.clear()
+        pieces = pieces if self.streams else [str(result)]
+        return Served(pieces, li.get_confidence(result), (result, events, memory.get_all()))
+
+
+GUARDS = (Runnable, ChatModel, Middleware, QueryEngine, ChatEngine, Postprocessor, Agent)
 OBSERVERS = (Handler,)
