@@ -4,68 +4,63 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
+from llama_index.core.agent.react import prompts
 from llama_index.core.agent.workflow import ToolCallResult
 from llama_index.core.base.llms.types import ToolCallBlock
-from llama_index.core.llms import ChatMessage, TextBlock
+from llama_index.core.llms import TextBlock
 from llama_index.core.schema import MetadataMode, NodeWithScore
 from llama_index.core.tools import ToolOutput
 
-from llamaindex_uqconf._sampling.agent_call import ANSWER
+from llamaindex_uqconf._sampling.agent_call import ANSWER, AgentCall
 from uqconf import Prompt
-from uqconf.history import Message, as_history
+from uqconf.history import Message
 
 # A handoff's result repeats the reason that the model gave for it, so it can support nothing.
 HANDOFF = "handoff"
 # A ReAct agent remembers a whole turn, tool results and all, as one message of its own.
-_OBSERVED = re.compile(
-    r"^Action: (\S+)\nAction Input: .*\nObservation: ((?s:.*?))\nThought: ", re.M
-)
+_OBSERVED = re.compile(r"^Action: (\S+)\nAction Input: .*\nObservation: ((?s:.*?))\nThought:", re.M)
+_HEADERS = (prompts.REACT_CHAT_SYSTEM_HEADER, prompts.CONTEXT_REACT_CHAT_SYSTEM_HEADER)
 
 
-def prompt_of(
-    messages: Sequence[ChatMessage], question: str, results: Sequence[ToolCallResult]
-) -> Prompt:
-    """What the model saw, with a message for each block of text. `results` are this run's."""
-    observations = {f"Observation: {result.tool_output.content}" for result in results}
-    turns = [
-        Message("tool" if text in observations else message.role.value, text)
-        for message in messages
-        for text in _texts(message)
-    ]
+def prompt_of(call: AgentCall, question: str, results: Sequence[ToolCallResult]) -> Prompt:
+    """What the model saw: first a message for each block of text. `results` are this run's."""
+    turns = list(_turns(call, results))
+    if call.react is not None and call.react.formatter.system_header in _HEADERS:
+        # The rest of the header describes the tools and the format, and would read as facts.
+        turns[0] = Message("system", call.react.formatter.context)
     asked = (at for at, (role, text) in enumerate(turns) if role == "user" and question in text)
     earlier = Prompt.locate(turns[: max(asked, default=len(turns)) + 1]).history
-    history = as_history((role, _spoken(role, text)) for role, text in earlier)
+    history = [(role, _spoken(text) if role == "assistant" else text) for role, text in earlier]
+    observed = (pair for role, t in earlier if role == "assistant" for pair in _OBSERVED.findall(t))
     outputs = [result.tool_output for result in results if result.tool_name != HANDOFF]
-    found = [*_remembered(messages, results), *(p for output in outputs for p in _passages(output))]
-    context = list(dict.fromkeys(found)) if found or outputs else None
-    prompt = Prompt.locate(turns, question=question, context=context, history=history)
-    return replace(prompt, context_from=None if context is None else "tool")
+    found = list(dict.fromkeys(passage for output in outputs for passage in _passages(output)))
+    return Prompt.locate(
+        [*turns, *(("tool", text) for tool, text in observed if tool != HANDOFF)],
+        question=question,
+        context=found if outputs else None,
+        history=history,
+        context_from="tool",
+    )
 
 
-def _texts(message: ChatMessage) -> list[str]:
-    return [block.text for block in message.blocks if isinstance(block, TextBlock)]
+def _turns(call: AgentCall, results: Sequence[ToolCallResult]) -> Iterator[Message]:
+    """Each block of text, with a ReAct agent's observations as the tools' own words."""
+    tools = {f"Observation: {result.tool_output.content}": result.tool_name for result in results}
+    handoffs = {HANDOFF}  # Ollama's calls have no id but the tool's name.
+    for message in call.messages:
+        handing = message.additional_kwargs.get("tool_call_id") in handoffs
+        for block in message.blocks:
+            if isinstance(block, ToolCallBlock) and block.tool_name == HANDOFF:
+                handoffs.add(block.tool_call_id or HANDOFF)
+            elif isinstance(block, TextBlock) and (handing or tools.get(block.text) == HANDOFF):
+                yield Message("tool", "")
+            elif isinstance(block, TextBlock):
+                yield Message("tool" if block.text in tools else message.role.value, block.text)
 
 
-def _spoken(role: str, text: str) -> str:
-    reasoned = role == "assistant" and text.startswith("Thought: ")
-    return text.rpartition(f"\n{ANSWER} ")[2] if reasoned else text
-
-
-def _remembered(
-    messages: Sequence[ChatMessage], results: Sequence[ToolCallResult]
-) -> Iterator[str]:
-    """The results of tools from before this run."""
-    calls = (b for message in messages for b in message.blocks if isinstance(b, ToolCallBlock))
-    handoffs = {HANDOFF, *(call.tool_call_id for call in calls if call.tool_name == HANDOFF)}
-    fresh = {(result.tool_id, result.tool_output.content) for result in results}
-    for message in messages:
-        call, text = message.additional_kwargs.get("tool_call_id"), message.content or ""
-        if message.role == "assistant":
-            yield from (seen for tool, seen in _OBSERVED.findall(text) if tool != HANDOFF)
-        elif message.role == "tool" and call and call not in handoffs and (call, text) not in fresh:
-            yield from _texts(message)
+def _spoken(text: str) -> str:
+    return text.rpartition(f"\n{ANSWER} ")[2] if text.startswith("Thought: ") else text
 
 
 def _passages(output: ToolOutput) -> list[str]:

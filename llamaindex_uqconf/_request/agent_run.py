@@ -49,7 +49,7 @@ class AgentRun(Assessment):
         return self._last
 
     def prompt(self, call: Any) -> Prompt:
-        call.shown = prompt = prompt_of(call.messages, self.input, self._results)
+        call.shown = prompt = prompt_of(call, self.input, self._results)
         return prompt
 
     async def replies(
@@ -72,12 +72,12 @@ class AgentRun(Assessment):
         try:
             answer = call.answer_in(chunks[-1])
         except ValueError:
-            return _reply(_UNREADABLE) if call.parser else None
+            return _reply(_UNREADABLE) if call.react else None
         if answer is None:
             return None
         store = Context.get_step_context().store
         if await store.get("num_iterations") + 1 == await store.get("max_iterations") and (
-            call.parser or "tools" in call.arguments
+            call.react or "tools" in call.arguments
         ):
             # The agent drops an answer that comes on its last iteration, but streams it first.
             return _reply(call.saying(ABSTENTION), streamed=False)
@@ -138,14 +138,14 @@ class WatchedLLM:
 
     def __init__(self, run: AgentRun, agent: BaseWorkflowAgent, reasons: bool) -> None:
         self._run, self._llm, self._name = run, agent.llm, agent.name
-        self._parser = agent.output_parser if reasons and isinstance(agent, ReActAgent) else None
-        self._with_tools = reasons and self._parser is None
+        self._react = agent if reasons and isinstance(agent, ReActAgent) else None
+        self._with_tools = reasons and self._react is None
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._llm, name)
 
     async def _chat(self, stream: bool, messages: Sequence[ChatMessage], **arguments: Any) -> Any:
-        call = AgentCall(self._llm, list(messages), arguments, self._parser)
+        call = AgentCall(self._llm, list(messages), arguments, self._react)
         if not self._run.scores or self._with_tools != ("tools" in arguments):
             return await call.send(self._llm, stream=stream)
         replies = self._run.replies(call, stream, self._name)

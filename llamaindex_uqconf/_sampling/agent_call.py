@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from llama_index.core.agent.react.output_parser import ReActOutputParser
 from llama_index.core.agent.react.types import ResponseReasoningStep
+from llama_index.core.agent.workflow import ReActAgent
 from llama_index.core.llms import LLM, ChatMessage, ChatResponse, TextBlock
 
 from llamaindex_uqconf._sampling.answering import Answering, Models
 from uqconf import Prompt, Reply
 from uqconf.adapters.replies import with_metadata
 from uqconf.adapters.waiting import either
+from uqconf.history import Message
 
 ANSWER = "Answer:"
 _THOUGHT = "Thought: I can answer without using any more tools."
@@ -23,14 +24,14 @@ _THOUGHT = "Thought: I can answer without using any more tools."
 class AgentCall(Answering):
     """A call to `chat`, or with `tools` among its arguments to `chat_with_tools`.
 
-    `parser` is a ReAct agent's. `shown` has one message for each text block of `messages`, and
-    is set before the call is repeated.
+    `react` is the agent, if it reads the reply as ReAct. `shown` has a message for each text
+    block of `messages`, with all or a part of its text. It is set before the call is repeated.
     """
 
     llm: LLM
     messages: Sequence[ChatMessage]
     arguments: Mapping[str, Any]
-    parser: ReActOutputParser | None = None
+    react: ReActAgent | None = None
     shown: Prompt | None = None
 
     def __post_init__(self) -> None:
@@ -56,11 +57,11 @@ class AgentCall(Answering):
             reader: Any = llm or self.llm
             calls = reader.get_tool_calls_from_response(response, error_on_no_tool_call=False)
             return None if calls else text
-        if self.parser is None:
+        if self.react is None:
             return text
         if not text:
             raise ValueError("The reply is empty.")
-        step = self.parser.parse(text, is_streaming=False)
+        step = self.react.output_parser.parse(text, is_streaming=False)
         if not step.is_done:
             return None
         cut = isinstance(step, ResponseReasoningStep) and ANSWER in text
@@ -68,7 +69,7 @@ class AgentCall(Answering):
 
     def saying(self, text: str) -> str:
         """A reply of which the agent serves just `text`."""
-        return text if self.parser is None else f"{_THOUGHT}\n{ANSWER} {text}"
+        return text if self.react is None else f"{_THOUGHT}\n{ANSWER} {text}"
 
     def read(self, output: Sequence[ChatResponse]) -> Reply:
         """Read an answer from its chunks, each of which has only its own part of the metadata."""
@@ -81,7 +82,7 @@ class AgentCall(Answering):
     async def repeat(self, question: str, passages: Sequence[str], models: Models) -> Reply:
         assert self.shown is not None
         prompt = self.shown.with_context(passages).with_question(question)
-        texts = (message.text for message in prompt.messages)
+        texts = zip(self.shown.messages, prompt.messages, strict=True)
         messages = [
             message.model_copy(update={"blocks": [_retold(b, texts) for b in message.blocks]})
             for message in self.messages
@@ -92,5 +93,8 @@ class AgentCall(Answering):
         return Reply(self.answer_in(response, llm) or "")
 
 
-def _retold(block: Any, texts: Any) -> Any:
-    return block.model_copy(update={"text": next(texts)}) if isinstance(block, TextBlock) else block
+def _retold(block: Any, texts: Iterator[tuple[Message, Message]]) -> Any:
+    if not isinstance(block, TextBlock):
+        return block
+    old, new = next(texts)
+    return block.model_copy(update={"text": block.text.replace(old.text, new.text, 1)})
