@@ -249,7 +249,7 @@ async def test_only_a_served_answer_is_given_its_structure(
     server.script = reply
     option = {way: Leader if way == "output_cls" else lambda said: {"name": said[-1].content}}
     agent = AgentWorkflow([build()], **option) if team else build(**option)
-    result, _, shown = await watch(with_confidence(agent, **STRICT))
+    result, _, shown = await watch(with_confidence(agent, threshold=0.1, samples=2))
     assert (result.structured_response, DRAFT in shown) == (structured, structured is not None)
     assert server.count == 4 + (way == "output_cls" and structured is not None)
 
