@@ -12,10 +12,7 @@ import uuid
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from llama_index.core.base.llms.generic_utils import (
-    completion_response_to_chat_response,
-    messages_to_prompt,
-)
+from llama_index.core.base.llms.generic_utils import messages_to_prompt
 from llama_index.core.base.llms.types import (
     ChatMessage,
     ChatResponse,
@@ -190,8 +187,10 @@ def _chat_pieces(reply: Reply) -> list[ChatResponse]:
         name, arguments = called[1], json.loads(called[2])
         call = ToolCallBlock(tool_call_id=uuid.uuid4().hex, tool_name=name, tool_kwargs=arguments)
         return [ChatResponse(message=ChatMessage(role="assistant", blocks=[call]))]
-    pieces = list(_pieces(reply)) or [CompletionResponse(text="")]
-    return list(map(completion_response_to_chat_response, pieces))
+    return [
+        ChatResponse(message=ChatMessage(p.text, role="assistant"), delta=p.delta, raw=p.raw)
+        for p in list(_pieces(reply)) or [CompletionResponse(text="")]
+    ]
 
 
 def _spoken(line: Line) -> Reply:

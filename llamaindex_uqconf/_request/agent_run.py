@@ -52,7 +52,7 @@ class AgentRun(Assessment):
         call.shown = prompt = prompt_of(call, self.input, self._results)
         return prompt
 
-    async def replies(
+    async def relay(
         self, call: AgentCall, stream: bool, name: str
     ) -> AsyncIterator[ChatResponse]:
         """Make the call, and yield what the agent is to see of the reply."""
@@ -99,7 +99,8 @@ class AgentRun(Assessment):
         except Exception as error:
             # Raised once the turn is closed, or its tool calls would be left over for the next.
             self._error, output = error, _as_output(ABSTENTION, draft.current_agent_name)
-        if str(output) == answer and not output.structured_response:
+        # Of a refusal, only the words are served: the thought before them may hold a guess.
+        if output is draft and str(output) == answer and self.confidence.status != "refusal":
             return None
         if self.options.policy.withholds(self.confidence):
             self.stand_in = output
@@ -148,7 +149,7 @@ class WatchedLLM:
         call = AgentCall(self._llm, list(messages), arguments, self._react)
         if not self._run.scores or self._with_tools != ("tools" in arguments):
             return await call.send(self._llm, stream=stream)
-        replies = self._run.replies(call, stream, self._name)
+        replies = self._run.relay(call, stream, self._name)
         return replies if stream else [reply async for reply in replies][-1]
 
     async def _chat_with_tools(

@@ -10,9 +10,9 @@ from llama_index.core.agent.react.types import ResponseReasoningStep
 from llama_index.core.agent.workflow import ReActAgent
 from llama_index.core.llms import LLM, ChatMessage, ChatResponse, TextBlock
 
+from llamaindex_uqconf._sampling import meter
 from llamaindex_uqconf._sampling.answering import Answering, Models
 from uqconf import Prompt, Reply
-from uqconf.adapters.replies import with_metadata
 from uqconf.adapters.waiting import either
 from uqconf.history import Message
 
@@ -72,12 +72,8 @@ class AgentCall(Answering):
         return text if self.react is None else f"{_THOUGHT}\n{ANSWER} {text}"
 
     def read(self, output: Sequence[ChatResponse]) -> Reply:
-        """Read an answer from its chunks, each of which has only its own part of the metadata."""
-        reply, logprobs = Reply(self.answer_in(output[-1]) or ""), list[float]()
-        for chunk in output:
-            reply = with_metadata(replace(reply, logprobs=None), chunk.raw, chunk.additional_kwargs)
-            logprobs += reply.logprobs or ()
-        return replace(reply, logprobs=tuple(logprobs) or None)
+        """Read an answer from all its chunks."""
+        return meter.read(Reply(self.answer_in(output[-1]) or ""), *output)
 
     async def repeat(self, question: str, passages: Sequence[str], models: Models) -> Reply:
         assert self.shown is not None

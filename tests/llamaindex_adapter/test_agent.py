@@ -32,6 +32,7 @@ from llamaindex_uqconf.testing import ScriptedLLM, ScriptedToolLLM
 from support.providers import Answer
 from uqconf import Estimator, LowConfidenceError
 from uqconf.adapters.policy import ABSTENTION
+from uqconf.signals import TokenProbability
 
 DRAFT, SAMPLE = "Ragnar", "Bjorn"
 STRICT = {"threshold": 0.6, "samples": 2}
@@ -136,6 +137,20 @@ async def test_a_withheld_answers_thinking_is_not_streamed(build):
     agent = build(llm=Thinking(DRAFT, SAMPLE))
     assert f"Perhaps {DRAFT}" in (await watch(with_confidence(agent, samples=1)))[2]
     assert DRAFT not in (await watch(with_confidence(agent, **STRICT)))[2]
+
+
+async def test_a_refusal_is_served_without_the_thought_before_it(build):
+    llm = ScriptedLLM(f"Thought: Perhaps {DRAFT}.\nAnswer: The context does not say.")
+    result, _, shown = await watch(with_confidence(build(ReActAgent, llm=llm), **STRICT))
+    assert str(result) == "The context does not say." and DRAFT not in shown
+
+
+@kinds
+@streams
+async def test_an_answer_that_was_cut_off_is_known_to_be(build, server, kind, streaming):
+    server.script = lambda request: Answer(says(request, "It was"), finish_reason="length")
+    result = await with_confidence(build(kind, streaming=streaming), samples=1).run(QUESTION)
+    assert get_confidence(result).evidence.stop == "length"
 
 
 async def test_a_draft_that_a_react_agent_cannot_read_is_not_shown_either(build):
@@ -358,7 +373,7 @@ async def test_a_run_that_waited_for_a_person_is_guarded_when_it_is_restored(bui
 @streams
 async def test_the_answers_log_probabilities_are_those_of_all_its_tokens(build, server, streaming):
     server.script = "It was Rollo."
-    guarded = with_confidence(build(streaming=streaming), Estimator.preset("logprob"))
+    guarded = with_confidence(build(streaming=streaming), Estimator(signals=[TokenProbability()], samples=0))
     assert get_confidence(await guarded.run(QUESTION)).evidence.logprobs == (-0.1,) * 3
 
 
