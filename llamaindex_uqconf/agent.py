@@ -72,7 +72,7 @@ def _watched(name: str, step: Callable[..., Any]) -> Callable[..., Any]:
             question = await Context.get_step_context().store.get("user_msg_str")
             slot.run = await AgentRun(self._guard, question).begin()
         run = slot.run
-        event = await step(_view(self, run, name == _REASON), *args, **kwargs)
+        event = await run.run(step(_view(self, run, name == _REASON), *args, **kwargs))
         if not isinstance(event, StopEvent):
             return event
         return StopEvent(result=await run.result(event.result, direct=name == _END_DIRECTLY))

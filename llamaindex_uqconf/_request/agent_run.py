@@ -7,8 +7,9 @@ and remembers what is served, and has never had the draft.
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Sequence
+from dataclasses import replace
 from functools import partialmethod
-from typing import Any
+from typing import Any, Self
 
 from llama_index.core.agent.workflow import AgentOutput, BaseWorkflowAgent, ReActAgent
 from llama_index.core.base.response.schema import PydanticResponse, Response
@@ -52,9 +53,18 @@ class AgentRun(Assessment):
         call.shown = prompt = prompt_of(call, self.input, self._results)
         return prompt
 
-    async def relay(
-        self, call: AgentCall, stream: bool, name: str
-    ) -> AsyncIterator[ChatResponse]:
+    def replies(self) -> Sequence[str]:
+        return self._meter.texts
+
+    def detached(self) -> Self:
+        twin = super().detached()
+        if self._last is not None:
+            call, reply = self._last
+            messages = [message.model_copy(deep=True) for message in call.messages]
+            twin._last = replace(call, messages=messages), reply
+        return twin
+
+    async def relay(self, call: AgentCall, stream: bool, name: str) -> AsyncIterator[ChatResponse]:
         """Make the call, and yield what the agent is to see of the reply."""
         sent, chunks = await call.send(self.answer_llm(call.llm), stream=stream), []
         async for chunk in sent if stream else _only(sent):
@@ -92,7 +102,9 @@ class AgentRun(Assessment):
     async def _guarded(self, draft: AgentOutput) -> str | None:
         """Decide on a draft. Return the text that is served, unless it is the draft's."""
         answer = str(draft)
-        await self.ascore(answer)
+        await self.ascore(answer, _text_of)
+        if self.confidence.recovered:
+            draft = _as_output(self.replacement, draft.current_agent_name)
         try:
             served = await self.serve(responses.attach(draft, self.record), self.confidence, str)
             output = _as_output(served, draft.current_agent_name)
@@ -164,6 +176,10 @@ class WatchedLLM:
 
 def _reply(text: str, streamed: bool = True) -> ChatResponse:
     return ChatResponse(message=ChatMessage(text, role="assistant"), delta=text if streamed else "")
+
+
+async def _text_of(sample: Reply) -> str:
+    return sample.text
 
 
 async def _only(response: ChatResponse) -> AsyncIterator[ChatResponse]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import threading
 
 import pytest
 from llama_index.core.agent.workflow import (
@@ -25,7 +26,9 @@ from llama_index.core.workflow import (
     step,
 )
 from pydantic import BaseModel
+from workflows.context import PickleSerializer
 
+import uqconf
 from llamaindex_adapter.kit import QUESTION, TEXTS, Shout, client, engine_of, sure, unsure
 from llamaindex_uqconf import get_confidence, with_confidence
 from llamaindex_uqconf.testing import ScriptedLLM, ScriptedToolLLM
@@ -88,6 +91,11 @@ async def watch(agent, *arguments, **options):
     return result, events, repr((kept, raws, dict(kept[-1].items())))
 
 
+def lasting(agent, saved=None):
+    """A Context that keeps its memory, which LlamaIndex's JSON serializer leaves out."""
+    return Context(agent, saved, PickleSerializer())
+
+
 def streamed(events):
     return "".join(event.delta for event in events if isinstance(event, AgentStream))
 
@@ -137,6 +145,46 @@ async def test_a_withheld_answers_thinking_is_not_streamed(build):
     agent = build(llm=Thinking(DRAFT, SAMPLE))
     assert f"Perhaps {DRAFT}" in (await watch(with_confidence(agent, samples=1)))[2]
     assert DRAFT not in (await watch(with_confidence(agent, **STRICT)))[2]
+
+
+@kinds
+@streams
+async def test_a_recovered_sample_is_what_is_streamed_and_remembered(
+    build, server, kind, streaming
+):
+    server.script = script(DRAFT, "Rollo")
+    agent = build(kind, streaming=streaming, structured_output_fn=lambda m: {"said": m[-1].content})
+    result, events, shown = await watch(with_confidence(agent, recover=True, threshold=0.6))
+    assert (str(result), get_confidence(result).recovered) == ("Rollo", True)
+    assert result.structured_response["said"].endswith("Rollo") and DRAFT not in shown
+    assert streamed(events).endswith("Rollo") is streaming
+
+
+@kinds
+async def test_in_the_background_the_run_ends_before_its_samples(build, server, searches, kind):
+    ended, heard, answering = threading.Event(), [], script("Rollo", "Rollo")
+    server.script = lambda r: (not r.temperature or ended.wait(30)) and answering(r)
+    options = {"background": True, "on_confidence": heard.append, "samples": 2}
+    result = await with_confidence(build(kind), **options).run(QUESTION)
+    assert (str(result), get_confidence(result).status, heard) == ("Rollo", "skipped", [])
+    ended.set()
+    await asyncio.to_thread(uqconf.flush, 30)
+    assert ([c.value for c in heard], searches) == ([1], ["raid"])
+
+
+@kinds
+async def test_the_system_prompt_is_context_and_the_react_header_is_not(build, kind):
+    policy = "Every plan includes 20 GB of storage. Support answers within 2 days on weekdays."
+    confidences = []
+    for size in (20, 75):
+        llm = ScriptedToolLLM(f"Every plan includes {size} GB of storage.")
+        guarded = with_confidence(build(kind, llm=llm, system_prompt=policy), **STRICT)
+        confidences.append(get_confidence(await guarded.run("How much storage do I get?")))
+    assert [(c.abstained, c.context_from) for c in confidences] == [
+        (False, "prompt"),
+        (True, "prompt"),
+    ]
+    assert "Tool Name" not in str(confidences[0].evidence.context)
 
 
 async def test_a_refusal_is_served_without_the_thought_before_it(build):
@@ -194,10 +242,10 @@ async def test_a_later_turn_sees_what_was_served_and_the_earlier_results(
     server.script = script(DRAFT, SAMPLE)
     guarded = with_confidence(build(kind), **STRICT)
     memory = Memory.from_defaults() if keeper == "memory" else ChatMemoryBuffer(token_limit=2000)
-    kept = {"ctx": Context(guarded)} if keeper in ("ctx", "restored") else {"memory": memory}
+    kept = {"ctx": lasting(guarded)} if keeper in ("ctx", "restored") else {"memory": memory}
     await guarded.run(QUESTION, **kept)
     if keeper == "restored":
-        kept = {"ctx": Context.from_dict(guarded, kept["ctx"].to_dict())}
+        kept = {"ctx": lasting(guarded, kept["ctx"].to_dict())}
     server.script = script("Odo", "Odo")
     confidence = get_confidence(await guarded.run("Name a defender.", **kept))
     evidence = confidence.evidence
@@ -314,7 +362,7 @@ async def test_an_agent_that_gives_up_raises_its_own_error_and_shows_no_draft(bu
 async def test_after_a_raised_abstention_the_conversation_goes_on(build, server, kind):
     server.script = script(DRAFT, SAMPLE)
     guarded = with_confidence(build(kind), on_abstain=LowConfidenceError, **STRICT)
-    run = guarded.run(QUESTION)
+    run = guarded.run(QUESTION, ctx=lasting(guarded))
     events = [event async for event in run.stream_events()]
     with pytest.raises(LowConfidenceError):
         await run
@@ -360,11 +408,11 @@ async def test_a_run_that_waited_for_a_person_is_guarded_when_it_is_restored(bui
 
     llm = ScriptedToolLLM(["confirm({})", DRAFT], SAMPLE)
     guarded = with_confidence(build(llm=llm, tools=[confirm]), **STRICT)
-    run = guarded.run(QUESTION)
+    run = guarded.run(QUESTION, ctx=lasting(guarded))
     await anext(e async for e in run.stream_events() if isinstance(e, InputRequiredEvent))
     saved = run.ctx.to_dict()
     await run.cancel_run()
-    run = guarded.run(ctx=Context.from_dict(guarded, saved))
+    run = guarded.run(ctx=lasting(guarded, saved))
     run.ctx.send_event(HumanResponseEvent(response="Yes."))
     evidence = get_confidence(result := await run).evidence
     assert (str(result), evidence.question, evidence.context) == (ABSTENTION, QUESTION, ("Yes.",))
@@ -373,7 +421,9 @@ async def test_a_run_that_waited_for_a_person_is_guarded_when_it_is_restored(bui
 @streams
 async def test_the_answers_log_probabilities_are_those_of_all_its_tokens(build, server, streaming):
     server.script = "It was Rollo."
-    guarded = with_confidence(build(streaming=streaming), Estimator(signals=[TokenProbability()], samples=0))
+    guarded = with_confidence(
+        build(streaming=streaming), Estimator(signals=[TokenProbability()], samples=1)
+    )
     assert get_confidence(await guarded.run(QUESTION)).evidence.logprobs == (-0.1,) * 3
 
 

@@ -158,7 +158,6 @@ def custom_sub_engine():
         (Homemade, "support Homemade. Have it answer through a ConfidenceSynthesizer"),
         (lambda: router(engine_of(sure())), "RouterQueryEngine. Wrap the query engines inside"),
         (lambda: SimpleChatEngine.from_defaults(llm=sure()), "support SimpleChatEngine"),
-        (lambda: FunctionAgent(llm=sure()), "FunctionAgent. Wrap the query engine"),
         (lambda: VectorStoreIndex([], embed_model=MockEmbedding(2)), "as_query_engine"),
         (lambda: tool(engine_of(sure())), "build the tool from the result"),
         (lambda: RetrieverQueryEngine(Shelf(), NoText(sure())), "NoText"),
