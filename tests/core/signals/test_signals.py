@@ -153,3 +153,27 @@ def test_a_sentence_moves_a_fifth_of_the_way_to_its_answers_value():
     confidence = Estimator.preset("long-form").score(f"{sound} Bo stole gold.", [sound] * 3)
     assert confidence.value == 0.75
     assert [part.value for part in confidence.parts] == pytest.approx([0.95, 0.95, 0.95, 0.15])
+
+
+@pytest.mark.parametrize(
+    ("said", "confirmed"),
+    [
+        ("Yes, the context does not say otherwise.", 1),
+        ("Correct.", 1),
+        ("**Yes**", 1),
+        ("<think>No.</think>The answer is correct according to the passages.", 1),
+        ("There is no doubt. Yes.", 1),
+        ("No, it is true that Odo was there.", 0),
+        ("Not correct.", 0),
+        ("That isn't right.", 0),
+        ("Incorrect", 0),
+        ("Yes. Wait, no.", 0),
+        ("It may be right in part.", None),
+        (RuntimeError(), None),
+    ],
+)
+def test_the_self_check_reads_the_verdict_and_fails_without_one(said, confirmed):
+    llm = ScriptedLLM("Rollo", lambda request: said if request.role == "check" else "Rollo")
+    confidence = Estimator(self_check=True).ask(llm, "Who led them?")
+    assert confidence.signals.get("self-check") == confirmed
+    assert confidence.value == {1: 1, 0: 0.5, None: None}[confirmed]

@@ -1,0 +1,43 @@
+"""A judge and escalation, through every entry point."""
+
+import pytest
+from uqconf.policy import ABSTENTION
+
+from langchain_uqconf.testing import ScriptedChatModel
+from llamaindex_uqconf.testing import ScriptedLLM
+from support import judge as script
+
+FERRY = ("The museum opens at 10 am.", "The ferry leaves Oban at 9 am. A ticket costs 12 euros.")
+RIGHT = "The ferry leaves Oban at 9 am. A ticket costs 12 euros."
+SWAPPED = "The museum leaves Oban at 9 am. A ticket costs 12 euros."
+
+
+def judging(asked):
+    """The reply to a check, for a scripted model of either framework. A sample is right."""
+    if not isinstance(asked, str):
+        asked = "\n".join(str(message.content) for message in asked)
+    return script.literal(asked) if "<q-" in asked else RIGHT
+
+
+@pytest.mark.parametrize(("answer", "text"), [(RIGHT, RIGHT), (SWAPPED, ABSTENTION)])
+async def test_the_apps_own_model_judges_in_one_call(guard, answer, text):
+    app = guard(answer, judging, passages=FERRY, judge=True, samples=0, threshold=0.6)
+    served = await app.ask()
+    assert (served.text, served.confidence.calls, len(app.model.calls)) == (text, 1, 2)
+    assert [part.value > 0.6 for part in served.confidence.parts] == [answer == RIGHT, True]
+
+
+@pytest.mark.parametrize("kind", [ScriptedChatModel, ScriptedLLM])
+async def test_a_model_of_either_framework_judges_beside_the_samples_and_is_not_streamed(
+    entry, kind
+):
+    judge = kind(judging, judging)
+    app = entry(RIGHT, passages=FERRY, judge=judge, samples=2)
+    served = await app.ask()
+    assert (served.text, served.confidence.signals["judge"]) == (RIGHT, 0.97)
+    assert (len(judge.calls), len(app.model.calls)) == (1, 3)
+
+
+async def test_outside_the_band_no_call_is_made(entry):
+    app = entry(RIGHT, judging, passages=FERRY, judge=True, escalate=(0.1, 0.2))
+    assert ((await app.ask()).confidence.status, len(app.model.calls)) == ("scored", 1)
