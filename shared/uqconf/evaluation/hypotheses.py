@@ -112,7 +112,7 @@ def instances(
     records: Sequence[Record], similarity: Similarity, labeller: Labeller | None = None
 ) -> list[Instance]:
     """Compare and label the generations of each record that has samples and can be labelled."""
-    cases = [(r, Case(r.evidence), None if labeller else _given_labels(r)) for r in records]
+    cases = [(r, Case(r.evidence), None if labeller else given_labels(r)) for r in records]
     cases = [
         (record, case, given)
         for record, case, given in cases
@@ -222,7 +222,7 @@ def _curve(
     return tuple(sorted(points.values()))
 
 
-def _given_labels(record: Record) -> list[bool] | None:
+def given_labels(record: Record) -> list[bool] | None:
     given, samples = record.fields.get("samples_correct"), record.evidence.samples
     if cells.blank(given) or record.correct is None:
         return None

@@ -36,11 +36,15 @@ _UNGUARDED = {"no-claim": "replies that assert nothing", "skipped": "requests th
 
 @dataclass(frozen=True)
 class Row:
-    """One labelled record and its score. An answer that was not scored is not labelled."""
+    """One labelled record and its score. An answer that was not scored is not labelled.
+
+    `rivals` are the samples that recovery could serve in its place.
+    """
 
     record: Record
     confidence: Confidence
     correct: bool
+    rivals: tuple[Row, ...] = ()
 
     @property
     def scored(self) -> bool:
