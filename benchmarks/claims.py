@@ -3,7 +3,7 @@
     python benchmarks/claims.py DATA --cases CASES --models
 
 DATA holds grounded/ and recorded/, and CASES holds assistants.jsonl and short_answers.jsonl.
-Without --models, nothing that needs an NLI model is run. Its verdicts are kept in runs/.
+Only --models and --selfcheck run an NLI model. Its verdicts are kept in runs/.
 """
 
 import sys
@@ -28,9 +28,6 @@ from uqconf.presets import CLAIMS_NLI_MODEL
 from uqconf.similarity.entailment import Entailment, fastest_precision
 
 THRESHOLD = 0.6
-# How many right rows, and as many wrong ones, the methods that run a model read of a large set.
-SEMANTIC_ROWS = {"modern_qa": 120, "modern_summary": 60, "modern_data2txt": 60}
-SELFCHECK_ROWS = {"assistants": 100, "short_answers": 100, "ragtruth_qa": 25}
 WORDS = 150
 
 
@@ -50,16 +47,24 @@ def semantic(**options):
 
 def methods(name, rows, args):
     """Each method's name, its function from evidence to a value, and the rows that it reads."""
+    default = by(Estimator())
     yield "Length", lambda evidence: -len(evidence.answer), rows
     yield "`lexical`", lexical, rows
-    if args.models and name in SELFCHECK_ROWS:
+    if name in args.selfcheck:
         model = CachedEntailment(CLAIMS_NLI_MODEL, "cpu", fastest_precision("cpu"))
-        yield "SelfCheckGPT", lambda e: selfcheck(e, model), some(rows, SELFCHECK_ROWS[name])
-    yield "`default`", by(Estimator()), rows
-    if args.models and name == "memerag":
-        yield "`semantic`, multilingual", by(semantic(nli_model=MULTILINGUAL_MODEL)), rows
-    elif args.models:
-        yield "`semantic`", by(semantic()), some(rows, SEMANTIC_ROWS.get(name, len(rows)))
+        yield "SelfCheckGPT", lambda evidence: selfcheck(evidence, model), rows
+    if name in CASES:
+        yield "`default`, no samples", lambda evidence: default(evidence.first(0)), rows
+    yield "`default`", default, rows
+    if not args.models:
+        return
+    fewer = rows if name in CASES else some(rows, args.nli_rows)
+    if len(fewer) < len(rows):
+        yield "`default`, on the rows of `semantic`", default, fewer
+    if name == "memerag":
+        yield "`semantic`, multilingual", by(semantic(nli_model=MULTILINGUAL_MODEL)), fewer
+    else:
+        yield "`semantic`", by(semantic()), fewer
 
 
 def decisions(values, rows, wrong_share):
@@ -170,12 +175,13 @@ def speed(args):
         ("`default`, no samples, 600 words", by(Estimator()), [r.first(0) for r in fourfold]),
     ]
     if args.models:
-        model = Entailment(CLAIMS_NLI_MODEL, "cpu", fastest_precision("cpu"))
         runs += [
             ("`semantic`", by(Estimator.preset("semantic")), requests[:12]),
             ("`semantic`, no samples", by(Estimator.preset("semantic")), bare[12:24]),
-            ("SelfCheckGPT", lambda evidence: selfcheck(evidence, model), requests[:3]),
         ]
+    if args.selfcheck:
+        model = Entailment(CLAIMS_NLI_MODEL, "cpu", fastest_precision("cpu"))
+        runs.append(("SelfCheckGPT", lambda evidence: selfcheck(evidence, model), requests[:3]))
     lines = []
     for method, value_of, (warm_up, *timed) in runs:
         value_of(warm_up)
@@ -194,6 +200,19 @@ def main():
     parser = arguments(__doc__)
     parser.add_argument("--cases", type=Path, required=True)
     parser.add_argument("--models", action="store_true", help="also the methods that run NLI")
+    parser.add_argument(
+        "--nli-rows",
+        type=int,
+        default=120,
+        help="right rows, and as many wrong ones, that `semantic` reads of each set in grounded/",
+    )
+    parser.add_argument(
+        "--selfcheck",
+        nargs="+",
+        choices=(*CASES, *GROUNDED),
+        default=(),
+        help="the sets that SelfCheckGPT also scores, which is slow",
+    )
     parser.add_argument("--part", choices=("held-out", "design"), default="held-out")
     parser.add_argument("--rows", type=int, default=300, help="rows of each closed-book set")
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))

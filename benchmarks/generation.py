@@ -11,6 +11,17 @@ from itertools import islice
 
 from uqconf import Evidence, Request
 from uqconf.drawing.plan import Plan
+from uqconf.llms.transformers import LoadedModel
+from uqconf.pretrained import load_once
+from uqconf.similarity.entailment import fastest_precision
+
+
+def load_quickest(*names):
+    """Hold the models in bfloat16 where the processor has it. uqconf itself loads float32."""
+    import torch
+
+    for name in names:
+        load_once(LoadedModel, name, "cpu").model.to(getattr(torch, fastest_precision("cpu")))
 
 
 def read_rows(path):

@@ -7,7 +7,7 @@ import argparse
 from pathlib import Path
 from random import Random
 
-from generation import generate, read_rows
+from generation import generate, load_quickest, read_rows
 
 from uqconf import Estimator, Prompt
 from uqconf.llms import TransformersLLM
@@ -65,6 +65,7 @@ def main():
     parser.add_argument("--model", default="google/flan-t5-small")
     parser.add_argument("--translated-sentences", type=int, default=2)
     parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
+    parser.add_argument("--rows", type=int, help="questions of each set")
     args = parser.parse_args()
 
     paraphrase = BackTranslation(
@@ -81,12 +82,13 @@ def main():
         EntityAmplification(variants=1),
         StopWordRemoval(),
     )
+    load_quickest(paraphrase.backward, paraphrase.forward, args.model)
     for name in args.sets:
         generate(
             TransformersLLM(
                 args.model, max_tokens=32 if name == "xsum" else 12, batch_size=64, seed=0
             ),
-            read_rows(args.data / "questions" / f"{name}.jsonl")[: SETS[name]],
+            read_rows(args.data / "questions" / f"{name}.jsonl")[: args.rows or SETS[name]],
             args.runs / f"perturbation_{name}.jsonl",
             prompt_of=prompt_of,
             estimators_of=lambda row: [

@@ -8,7 +8,7 @@ from collections import defaultdict
 from pathlib import Path
 from random import Random
 
-from generation import generate, read_rows
+from generation import generate, load_quickest, read_rows
 
 from uqconf import Estimator, Prompt
 from uqconf.llms import TransformersLLM
@@ -51,6 +51,7 @@ def main():
     perturbed = Estimator(
         probes=(DocumentReordering(), StopWordRemoval()), samples=2, per_probe=True
     )
+    load_quickest(args.model)
     generate(
         TransformersLLM(args.model, max_tokens=args.max_tokens, batch_size=40, seed=0),
         rows[: args.rows],
