@@ -4,7 +4,7 @@ BIN := .venv/bin
 override QUESTION := $(value QUESTION)
 export QUESTION
 
-.PHONY: demo demo-llamaindex demo-threshold demo-traffic test test-fast lint
+.PHONY: demo demo-llamaindex demo-threshold demo-traffic test test-fast lint docs
 
 demo: .venv/demo
 	$(BIN)/python examples/langchain_rag.py $${QUESTION:+"$$QUESTION"}
@@ -29,6 +29,10 @@ lint: .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# mkdocstrings lays out signatures with the ruff that it finds on the path.
+docs: .venv/dev
+	PATH="$(CURDIR)/$(BIN):$$PATH" NO_MKDOCS_2_WARNING=1 mkdocs build
 
 .venv/base:
 	$(PYTHON) -m venv .venv
