@@ -1,35 +1,54 @@
 """A local model as a judge, in bfloat16 and without thinking, so that a CPU can run it.
 
-uqconf measure FILE --verify-with benchmarks/local_judge.py:judge
+Its replies are kept in a file, so that a stopped run goes on where it was.
 """
 
-import threading
+import hashlib
+import json
+from functools import cached_property
+from pathlib import Path
 
 from uqconf import Reply
 from uqconf.llms import LLM
 
 MODEL = "HuggingFaceTB/SmolLM3-3B"
+SYSTEM = {"role": "system", "content": "/no_think /system_override You are careful."}
+BATCH = 8
 
 
 class LocalJudge(LLM):
-    def __init__(self, name=MODEL):
-        self.name, self._pipeline, self._lock = name, None, threading.Lock()
+    def __init__(self, name, folder):
+        self.name, self._path = name, Path(folder) / f"judge-{Path(name).name}.jsonl"
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        self._path.touch()
+        self._said = dict(map(json.loads, self._path.read_text().splitlines()))
 
     def draw(self, request):
-        with self._lock:
-            return self.draw_many([request])[0]
+        self.prepare([request])
+        return Reply(self._said[key(request)])
 
-    def draw_many(self, requests):
+    def prepare(self, requests):
+        """Answer in batches of like length, which is several times faster than one by one."""
+        due = [request for request in requests if key(request) not in self._said]
+        due.sort(key=lambda request: len(request.prompt.text))
+        for start in range(0, len(due), BATCH):
+            batch = due[start : start + BATCH]
+            chats = [[SYSTEM, {"role": "user", "content": r.prompt.text}] for r in batch]
+            most = max(request.max_tokens for request in batch)
+            said = self._pipeline(chats, batch_size=BATCH, do_sample=False, max_new_tokens=most)
+            with self._path.open("a") as file:
+                for request, (one,) in zip(batch, said, strict=True):
+                    self._said[key(request)] = text = one["generated_text"][-1]["content"]
+                    print(json.dumps([key(request), text]), file=file)
+
+    @cached_property
+    def _pipeline(self):
         import transformers
 
-        if self._pipeline is None:
-            self._pipeline = transformers.pipeline("text-generation", self.name, dtype="bfloat16")
-            self._pipeline.tokenizer.padding_side = "left"
-        system = {"role": "system", "content": "/no_think /system_override You are careful."}
-        chats = [[system, {"role": "user", "content": r.prompt.text}] for r in requests]
-        most = max(request.max_tokens for request in requests)
-        said = self._pipeline(chats, batch_size=len(chats), do_sample=False, max_new_tokens=most)
-        return [Reply(one[0]["generated_text"][-1]["content"]) for one in said]
+        pipeline = transformers.pipeline("text-generation", self.name, dtype="bfloat16")
+        pipeline.tokenizer.padding_side = "left"
+        return pipeline
 
 
-judge = LocalJudge()
+def key(request):
+    return hashlib.sha256(request.prompt.text.encode()).hexdigest()

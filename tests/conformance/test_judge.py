@@ -1,11 +1,11 @@
 """A judge and escalation, through every entry point."""
 
 import pytest
-from uqconf.policy import ABSTENTION
 
 from langchain_uqconf.testing import ScriptedChatModel
 from llamaindex_uqconf.testing import ScriptedLLM
 from support import judge as script
+from uqconf.adapters.policy import ABSTENTION
 
 FERRY = ("The museum opens at 10 am.", "The ferry leaves Oban at 9 am. A ticket costs 12 euros.")
 RIGHT = "The ferry leaves Oban at 9 am. A ticket costs 12 euros."
@@ -14,8 +14,7 @@ SWAPPED = "The museum leaves Oban at 9 am. A ticket costs 12 euros."
 
 def judging(asked):
     """The reply to a check, for a scripted model of either framework. A sample is right."""
-    if not isinstance(asked, str):
-        asked = "\n".join(str(message.content) for message in asked)
+    asked = asked.prompt if hasattr(asked, "prompt") else "\n".join(m.text for m in asked)
     return script.literal(asked) if "<q-" in asked else RIGHT
 
 

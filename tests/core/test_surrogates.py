@@ -24,7 +24,9 @@ def outcome(estimator, odd, place, as_json=False):
 @settings(max_examples=8)
 @given(st.sampled_from(["\ud83d", "\udc80"]), st.integers(0, len(TEXT)), st.booleans())
 def test_every_preset_scores_it(preset, odd, place, as_json):
-    assert outcome(Estimator.preset(preset, samples=3), odd, place, as_json).status != "failed"
+    estimator = Estimator.preset(preset, samples=3)
+    found, usual = (outcome(estimator, one, place, as_json) for one in (odd, "\ufffd"))
+    assert (found.status, found.failed_calls) == (usual.status, 0)
 
 
 @pytest.mark.model

@@ -4,7 +4,7 @@ import re
 
 
 def tag_in(prompt):
-    return re.search(r"<q-(\w+) ", prompt)[1]
+    return re.findall(r"<q-(\w+) ", prompt)[-1]
 
 
 def claims_in(prompt):

@@ -25,9 +25,9 @@ def saying(*lines, **options):
     return judged(lambda prompt: script.reply(prompt, *lines), **options)
 
 
-def test_a_paraphrase_that_the_free_check_withholds_is_served_with_its_passage():
-    assert judged(None).abstained
+def test_a_paraphrase_that_the_free_check_doubts_is_served_with_its_passage():
     confidence = saying(SAILS, COSTS)
+    assert judged(None).value < 0.7 < 0.85 < confidence.value
     assert (confidence.abstained, confidence.calls, confidence.passage) == (False, 1, 1)
     found = [(ANSWER[p.start : p.end], p.passage, p.reason) for p in confidence.parts]
     assert found == [
