@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from uqconf.claims.details import DATE
 from uqconf.claims.source import Source
 from uqconf.claims.wording import wording
 from uqconf.evidence import MAX_CONTEXT_CHARACTERS
@@ -20,6 +21,7 @@ _BULK = 400
 _SHORTEST_PLACED = 20
 # The share of a sentence's words, or of the question's, at which the two are about one thing.
 _OF_A_SENTENCE, _OF_THE_QUESTION = 0.4, 0.5
+_SYSTEM = ("system", "developer")
 
 
 def with_material(prompt: Prompt, answer: str) -> Prompt:
@@ -92,12 +94,12 @@ class _Reading:
             if role == "tool" and at > self._asks and not prompt.context and text.strip():
                 passages.append(text)
                 self.plain = True
-            elif role == "system" or (role == "user" and at >= self._turn):
+            elif role in _SYSTEM or (role == "user" and at >= self._turn):
                 found.append(one := self._read(at, _within(known, at), _within(hidden, at)))
                 passages += one.passages
                 self.stated += one.stated
-                self.plain = self.plain or self._has_documents(role, text, one)
-        self.plain |= any(one.pointed for one in found) and any(one.facts for one in found)
+                announced = any(f.pointed for f in found) and any(f.facts for f in found)
+                self.plain = self.plain or announced or self._has_documents(role, text, one)
         return passages
 
     def _has_documents(self, role: str, text: str, found: Found) -> bool:
@@ -107,7 +109,7 @@ class _Reading:
             return False
         # A system message, or a variable of a template, that holds nothing but facts.
         wholes = [value for value in self._prompt.filled if found.stated[0] in value]
-        return any(map(is_document, [text] * (role == "system") + wholes))
+        return any(map(is_document, [text] * (role in _SYSTEM) + wholes))
 
     def earlier(self) -> list[str]:
         """What tools returned in earlier turns, and the documents that the user gave in them."""
@@ -131,13 +133,14 @@ class _Reading:
         if asked or (at == self._asks and span is None):
             hidden += _question_line(text, asked, exact)
         found = find(text, known, hidden)
-        # What a user merely says does not make up for what retrieval left out.
+        # What a user merely says does not add to the application's own documents.
         retrieved = prompt.context or prompt.nothing_found
-        return Found() if role == "user" and retrieved and not (exact or found.pointed) else found
+        beside = retrieved or (self.plain and found.bulk < _BULK)
+        return Found() if role == "user" and beside and not (exact or found.pointed) else found
 
 
 def _question_line(text: str, asked: Place | None, exact: bool) -> list[Place]:
-    """The question, with what leads up to it on its line, unless that is plainly a document."""
+    """The question with the rest of its line, or after a label of its paragraph, less documents."""
     if asked is None and (question := asked_in(text)):
         asked = text.rfind(question), text.rfind(question) + len(question)
     if asked is None and "\n" in text.strip():
@@ -146,8 +149,10 @@ def _question_line(text: str, asked: Place | None, exact: bool) -> list[Place]:
     if exact:
         return [(start, end)]
     opens, closes = text.rfind("\n", 0, start) + 1, (text + "\n").find("\n", end)
-    before, after = find(text[:start]), find(text[end:closes])
     labelled = text[opens:start].rstrip().endswith((":", "："))
+    if labelled:
+        closes = (text + "\n\n").find("\n\n", end)
+    before, after = find(text[:start]), find(text[end:closes])
     if not (labelled or before.pointed or find(text[opens:start]).bulk >= _BULK):
         start = opens
     return [(start, end if after.pointed or after.bulk >= _BULK else closes)]
@@ -166,7 +171,8 @@ def _bears(passages: Sequence[str], prompt: Prompt, answer: str) -> bool:
         return True
     if any(detail.kind != "number" and detail.key in source.known for detail in asked.details):
         return True
-    if any(detail.dimension in source.numbers for detail in said.details if detail.dimension):
+    # Many prompts give today's date, which says nothing of the other dates in an answer.
+    if {detail.dimension for detail in said.details} - {"", DATE} & source.numbers.keys():
         return True
     topic.update(said.keys)
     return any(

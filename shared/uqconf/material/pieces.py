@@ -15,8 +15,8 @@ Place = tuple[int, int]
 _DELIMITER = re.compile(r'(</?[A-Za-z][\w-]{0,40}>|"""|^```\w*$|^[-=*_#]{3,}$)')
 _LEAD_IN = re.compile(r".{1,200}?(?::\s|：)")
 _LONGEST_LINE = 20_000
-# Up to this length, what follows a colon is the value of a field.
-_FIELD = 12
+# After a colon, a short text, a link or a path is the value of a field.
+_VALUE = re.compile(r".{0,12}|[!-~]+\s*", re.S)
 _HEADS_FROM = 0.5
 # What follows a heading of examples is lost, so that heading has to be a sure one.
 _EXAMPLES_FROM = 0.8
@@ -71,8 +71,9 @@ def _sentences(line: str) -> Iterator[str]:
         for sentence in sentencex.segment("en", valid):
             # A document often starts on the line that announces it.
             lead = _LEAD_IN.match(sentence)
-            if lead and len(sentence) - lead.end() > _FIELD and _piece(0, lead[0].strip()).heads:
-                yield from (lead[0], sentence[lead.end() :])
+            rest = sentence[lead.end() :] if lead else ""
+            if lead and not _VALUE.fullmatch(rest) and _piece(0, lead[0].strip()).heads:
+                yield from (lead[0], rest)
             else:
                 yield sentence
 

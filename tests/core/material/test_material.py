@@ -95,6 +95,60 @@ def test_a_fact_in_passing_counts_only_where_it_bears_on_the_request(question, a
     assert under(PERSONA, question, answer=answer).passages == (PLAN,) * counts
 
 
+@pytest.mark.parametrize("today", ["Current date: 2026-03-04", "Today is 4 March 2026."])
+def test_todays_date_is_no_context_for_another_date(today):
+    prompt = under(f"Be brief.\n{today}", "When did the war end?", answer="On 2 September 1945.")
+    assert prompt.passages == ()
+
+
+def test_a_document_may_address_the_customer():
+    said = "You get 20 GB of storage on the free plan."
+    assert under(f"{RULES}\n\n{said}").passages == (said,)
+
+
+def test_a_developers_message_is_the_systems():
+    assert read(("developer", f"Be brief. {PLAN}"), ("user", QUESTION)).passages == (PLAN,)
+
+
+def test_a_question_in_the_documents_is_not_the_one_before_them():
+    document = f"Need more space? {PLAN}"
+    text = f"{QUESTION}\n\nContext:\n{document}"
+    assert asked_in(text) == QUESTION
+    assert read(("user", text)).passages == (document,)
+
+
+@pytest.mark.parametrize(
+    "user",
+    [
+        f"Hello,\n\n{WRONG}\n\n{QUESTION}\n\nThanks",
+        f"{WRONG}\nIs that right?",
+        f"{WRONG}\nPlease confirm.",
+        f"Question: Hello.\n{WRONG}\nIs that right?",
+    ],
+)
+def test_what_the_user_says_does_not_add_to_the_systems_documents(user):
+    prompt = read(("system", f"Context:\n{PLAN}"), ("user", user), question=asked_in(user))
+    assert prompt.passages == (PLAN,)
+
+
+def test_a_labelled_question_goes_on_to_the_end_of_its_paragraph():
+    user = f"Context:\n{PLAN}\n\nQuestion: Hello.\n{WRONG}\nIs that right?"
+    assert read(("user", user), question=asked_in(user)).passages == (PLAN,)
+
+
+@pytest.mark.parametrize(
+    "example",
+    [
+        f"For example, if asked about storage you might say: {WRONG}",
+        f"Be specific.\nGood: {WRONG}\nBad: It has some storage.",
+        f"Format your answer like this:\n{WRONG}",
+        f"Here is how a good reply looks:\n\n**Question:** How big?\n**Answer:** {WRONG}",
+    ],
+)
+def test_a_sample_answer_in_the_instructions_is_no_document(example):
+    assert under(f"{example}\n\nContext:\n{PLAN}").passages == (PLAN,)
+
+
 @pytest.mark.parametrize(
     "system", [f"Context:\n{OTHER}", OTHER, f"Be brief.\n\n{f'{OTHER} ' * 10}"]
 )
@@ -167,6 +221,11 @@ def test_material_follows_the_retrieved_passages_and_is_never_perturbed():
     Estimator(probes=(DocumentReordering(),), samples=2).assess(llm, prompt, PLAN)
     swapped = system.replace(OTHER, "\0").replace(PLAN, OTHER).replace("\0", PLAN)
     assert [request.prompt.messages[0].text for request in llm.requests] == [swapped] * 2
+
+
+def test_a_documents_title_and_link_stay_together():
+    header = "### Storage quotas (updated 2025-11-03)\nSource: https://x.example/quotas"
+    assert under(f"Be brief.\n\n{header}\n{PLAN}", **RETRIEVED).material == (header,)
 
 
 def test_what_the_user_says_does_not_add_to_what_a_tool_found():
