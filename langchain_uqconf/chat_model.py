@@ -32,10 +32,11 @@ class ChatWithConfidence(BaseChatModel):
     The samples are drawn while the answer is, and cancelled if it turns out not to need them.
     It takes the options of `with_confidence`, and `name`, `callbacks`, `tags` and `metadata`.
 
-    >>> from langchain_uqconf.testing import ScriptedChatModel
-    >>> model = ChatWithConfidence(ScriptedChatModel("Rollo"), threshold=0.6)
-    >>> model.invoke("Who led the raiders?").response_metadata["confidence"]["value"]
-    1.0
+    Examples:
+        >>> from langchain_uqconf.testing import ScriptedChatModel
+        >>> model = ChatWithConfidence(ScriptedChatModel("Rollo"), threshold=0.6)
+        >>> model.invoke("Who led the raiders?").response_metadata["confidence"]["value"]
+        1.0
     """
 
     llm: Runnable[Any, Any] = Field(repr=False)

@@ -39,20 +39,57 @@ def with_confidence(
     confidence_key: str = KEY,
     **options: Unpack[GuardOptions],
 ) -> ConfidenceRunnable:
-    """Return the chain with a confidence on every answer, withheld below a `threshold`.
+    """Wrap a chain so that every answer has a confidence, and a weak one can be withheld.
 
-    The chain runs once, and only the model call that wrote its answer is drawn again.
+    Call the result as you called the chain, and read the confidence with `get_confidence(output)`.
+    The chain runs once. Only the model call that wrote its answer is repeated, for the samples.
 
     Args:
         runnable: a chain, a model, or a function that calls one. It is not changed.
-        estimator: how to score. The default preset if None.
-        llm: the model to sample. It is found without this.
-        select: the answering call among several, by a tag, a run name or its model.
-        envelope: return `{"output": ..., "confidence": ...}`.
-        output_key: the key of a dict output that holds the answer.
-        confidence_key: the key that a dict output gains.
-        options: those of `uqconf.adapters.options.GuardOptions`, such as `threshold` and
-            `on_abstain`, and `question`, `context`, `history`, `use_n` and `feedback`.
+        estimator: how to score, such as a preset or a fitted profile. The keyword arguments
+            override its settings of the same name.
+        llm: the model to draw samples from. By default it is the one that answered.
+        select: which call writes the answer, if the chain makes several: a tag, a run name or
+            its model.
+        envelope: return `{"output": ..., "confidence": ...}` in place of the bare output.
+        output_key: the key that holds the answer, if the chain returns a dict.
+        confidence_key: the key under which such a dict gains the confidence.
+
+    Keyword Args:
+        threshold: withhold an answer whose confidence is below this. Without it, and unless the
+            estimator has its own, answers are only scored.
+        on_abstain: what replaces a withheld answer. A message; the class `LowConfidenceError`, to
+            raise it; or `fn(output, confidence, input)`, whose result is returned.
+        samples: how many more replies to draw and compare with the answer, 5 by default. With 0,
+            only the context is checked.
+        judge: have an LLM give a verdict on each claim, in one extra call. True asks the model
+            that answered; or pass another model.
+        escalate: a band `(low, high)`. Spend calls on samples or a judge only when the check
+            against the context, which is free, gives a value in the band.
+        recover: when the answer is below the threshold, serve the best sample that meets it.
+        allow_truncated: serve an answer that the model's token limit cut off, if it meets the
+            threshold. By default it is withheld.
+        enforce: False serves every answer, and only records which ones would be withheld.
+        on_failure: what a threshold does with an answer that could not be scored: "abstain", the
+            default, or "serve".
+        on_confidence: `fn(confidence)`, called once for every request.
+        when: `fn(input)`. A request for which it is false is served without being scored.
+        background: return the answer at once and score it afterwards, for `on_confidence` and the
+            log. Nothing can then be withheld, so a threshold needs `enforce=False`.
+            `uqconf.flush` waits for the scores.
+        log: the path of a JSON Lines file that gains a record for each request, or `fn(record)`
+            for a store of your own. A record holds your users' text.
+        redact: `fn(text)`, which returns each text as the log should hold it.
+        tags: labels for the log's records, by which a report splits them: a list, or `fn(input)`.
+        context: where the input holds the documents: a key, or `fn(input)`. By default they are
+            taken from the chain's retrievers, its tools and its prompt. False turns the check
+            against documents off, so that only the samples count.
+        question: where the input holds the question: a key, or `fn(input)`.
+        history: where the input holds the earlier turns: a key, or `fn(input)`.
+        use_n: draw all samples in one call, with OpenAI's `n`. By default this is done only with
+            OpenAI and Azure OpenAI.
+        feedback: True posts the value to LangSmith as feedback on the run. "extend_retention"
+            also extends how long LangSmith keeps the trace.
     """
     if not isinstance(confidence_key, str) or (envelope and confidence_key == "output"):
         raise ValueError(f"confidence_key cannot be {confidence_key!r}.")

@@ -58,10 +58,11 @@ class ScriptedChatModel(BaseChatModel):
     bound, or else JSON text. Without `samples`, each sample repeats the last of the `replies`.
     For a reply that is cut off or blocked, give `uqconf.Reply("It was", stop="length")`.
 
-    >>> from langchain_uqconf import get_confidence, with_confidence
-    >>> unsure = ScriptedChatModel("Rollo", samples=["Charles", "Odo"])
-    >>> get_confidence(with_confidence(unsure, threshold=0.6).invoke("Who led them?")).abstained
-    True
+    Examples:
+        >>> from langchain_uqconf import get_confidence, with_confidence
+        >>> unsure = ScriptedChatModel("Rollo", samples=["Charles", "Odo"])
+        >>> get_confidence(with_confidence(unsure, threshold=0.6).invoke("Who led them?")).abstained
+        True
     """
 
     replies: Any

@@ -37,19 +37,49 @@ def with_confidence(
     confidence_key: str = KEY,
     **options: Unpack[GuardOptions],
 ) -> Engine:
-    """Return a query engine, chat engine or agent whose every answer carries a confidence.
+    """Wrap an engine so that every answer has a confidence, and a weak one can be withheld.
 
-    The engine runs once, and is not changed. Its synthesizer then runs again over the same
-    nodes, once for each sample. Of an agent, only the last call to the model is repeated, and
-    never a tool. Read the result with `get_confidence(response)`.
+    Call the result as you called the engine, and read the confidence with
+    `get_confidence(response)`. Retrieval runs once, and the synthesizer runs again over the same
+    nodes for each sample. Of an agent, only the last call to the model is repeated, never a tool.
+    In the functions that you pass, `input` is the question and `output` is the response.
 
     Args:
-        estimator: how to score. The default preset if left out; for text-to-SQL, "sql".
-        llm: draw the samples from this model, not from a copy of the engine's.
-        envelope: return `{"output": response, "confidence": ...}`.
+        engine: a query engine, a chat engine or an agent. It is not changed.
+        estimator: how to score, such as a preset or a fitted profile. The keyword arguments
+            override its settings of the same name. For text-to-SQL the default is the preset "sql".
+        llm: the model to draw samples from. By default it is a copy of the engine's.
+        envelope: return `{"output": response, "confidence": ...}` in place of the bare response.
         confidence_key: the confidence's key in `response.metadata` and in an envelope.
-        options: those of `uqconf.adapters.options.GuardOptions`, such as `threshold` and
-            `on_abstain`. Their `input` is the question, and their `output` the response.
+
+    Keyword Args:
+        threshold: withhold an answer whose confidence is below this. Without it, and unless the
+            estimator has its own, answers are only scored.
+        on_abstain: what replaces a withheld answer. A message; the class `LowConfidenceError`, to
+            raise it; or `fn(output, confidence, input)`, whose result is returned.
+        samples: how many more replies to draw and compare with the answer, 5 by default. With 0,
+            only the context is checked.
+        judge: have an LLM give a verdict on each claim, in one extra call. True asks the model
+            that answered; or pass another model.
+        escalate: a band `(low, high)`. Spend calls on samples or a judge only when the check
+            against the context, which is free, gives a value in the band.
+        recover: when the answer is below the threshold, serve the best sample that meets it.
+        allow_truncated: serve an answer that the model's token limit cut off, if it meets the
+            threshold. By default it is withheld.
+        enforce: False serves every answer, and only records which ones would be withheld.
+        on_failure: what a threshold does with an answer that could not be scored: "abstain", the
+            default, or "serve".
+        on_confidence: `fn(confidence)`, called once for every request.
+        when: `fn(input)`. A request for which it is false is served without being scored.
+        background: return the answer at once and score it afterwards, for `on_confidence` and the
+            log. Nothing can then be withheld, so a threshold needs `enforce=False`.
+            `uqconf.flush` waits for the scores.
+        log: the path of a JSON Lines file that gains a record for each request, or `fn(record)`
+            for a store of your own. A record holds your users' text.
+        redact: `fn(text)`, which returns each text as the log should hold it.
+        tags: labels for the log's records, by which a report splits them: a list, or `fn(input)`.
+        context: False turns the check against documents off, so that only the samples count. By
+            default they are taken from the retrieved nodes, the tools' results and the prompt.
 
     Raises:
         TypeError: the engine is not supported, or is already guarded.

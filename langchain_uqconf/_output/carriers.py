@@ -97,12 +97,18 @@ def get_confidence(output: object, *, key: str = ...) -> Confidence: ...
 @overload
 def get_confidence(output: object, *, default: T, key: str = ...) -> Confidence | T: ...
 def get_confidence(output: object, *, default: Any = REQUIRED, key: str = KEY) -> Any:
-    """Read the confidence of an output: a message, a chunk, a dict, a string or an object.
+    """Read the confidence from what a guarded chain, model or agent returned.
 
-    A dict gives the confidence that a guard filed in it, or the one under `key` if you name one.
+    Read it before you change the output: a string or an object loses its confidence when it is
+    processed or stored. In a stream, the last chunk carries it.
+
+    Args:
+        output: a message, a chunk, a dict, a string or an object.
+        default: what to return if the output carries no confidence.
+        key: the key to read in a dict. By default it is the one that the guard wrote to.
 
     Raises:
-        NoConfidenceError: if it carries none, and no `default` is given.
+        NoConfidenceError: the output carries none, and no `default` is given.
     """
     why_not = (
         f"This {type(output).__name__} carries no confidence. A string or an object loses it when "

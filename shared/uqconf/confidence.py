@@ -23,7 +23,16 @@ WEAK_BELOW = 0.6
 
 @dataclass(frozen=True)
 class Sample:
-    """A reply, the probe behind it, and its similarity to the answer (None if it failed)."""
+    """One of the model's other replies to the same prompt.
+
+    Attributes:
+        text: what the model said.
+        probe: the way that it was asked for. "resample" repeats the prompt as it is.
+        agreement: how far it agrees with the answer, from 0 to 1. None if it was not compared.
+        error: why the call failed, if it did.
+        temperature: the temperature that was asked for.
+        note: anything unusual about the call, such as a setting that the provider rejected.
+    """
 
     text: str
     probe: str = "resample"
@@ -35,12 +44,18 @@ class Sample:
 
 @dataclass(frozen=True)
 class Part:
-    """The confidence in one field, or in the claim `answer[start:end]`.
+    """The confidence in one claim of an answer, or in one field of a structured answer.
 
     Attributes:
-        passage: the index of the passage that bears on a claim, for it or against it.
-        reason: for a weak claim "contradicted", "not in the context" or "unstable across
-            samples". For a sound one "supported", or "consistent" where there is no context.
+        name: "claim 1", "claim 2" and so on, or the field's path.
+        value: from 0 to 1, higher for more confidence.
+        start: where the claim begins, so that its text is `answer[start:end]`. None for a field.
+        end: where the claim ends.
+        dropped: whether `drop_below` leaves the claim out of what is served.
+        passage: the index, from 0, of the passage that speaks for the claim or against it.
+        reason: for a sound claim "supported", or "consistent" where there is no context. For a
+            weak one "contradicted", "not in the context", "unstable across samples", or
+            "not judged" if a judge skipped it.
     """
 
     name: str
@@ -67,25 +82,39 @@ class _Signals(dict[str, float | None]):
 
 @dataclass(frozen=True)
 class Confidence:
-    """How far to trust one answer.
+    """How far to trust one answer. `get_confidence` reads it from a guarded output.
 
     Attributes:
-        value: 0 to 1, higher is more confident. None if scoring failed or was skipped.
-        status: "scored"; "no-claim", with value 1, for a reply that asserts nothing; "refusal"
-            or "empty", with value 0; "failed" or "skipped".
-        subject: "answer", or "context" where another answer is written afterwards.
-        calibrated: whether `value` is a probability, from a fit on the user's labels.
-        abstained: whether there was a threshold and it was not met.
-        signals: each signal's value; None where one could not apply.
-        parts: a confidence for each claim or field.
-        calls: the extra replies requested, of which `failed_calls` failed or came late.
-        reason: why the value is what it is. It never quotes the answer or a sample.
-        passage: the index of the passage that best supports the answer, where one does.
-        context_from: where the context came from: "retriever", "tool", "prompt" or "given".
-            None if there was none, so that only agreement was measured.
-        truncated: whether the model was cut off before it finished the answer.
-        recovered: whether a sample is served in place of a weak answer. The rest then describes
-            that sample, but for `evidence`, which still holds the first answer.
+        value: from 0 to 1, higher for more confidence. None if scoring failed or was skipped.
+        abstained: whether the answer should be withheld. It is always False without a `threshold`
+            or `drop_below`. With `enforce=False` it can be True of an answer that was served.
+        status: "scored" for an ordinary answer. A reply that asserts nothing, such as a greeting,
+            is "no-claim", with value 1. A "refusal" or an "empty" reply has value 0. "failed"
+            and "skipped" have no value.
+        reason: a sentence on why the value is what it is. It never quotes the answer or a sample,
+            so it is safe to show when the answer is withheld.
+        parts: a `Part` for each claim, or for each field of a structured answer.
+        context_from: where the documents that the answer was checked against came from:
+            "retriever", "tool", "prompt", or "given" if you supplied them. None means that no
+            documents were checked, so the value only says how well the samples agree.
+        truncated: whether the model reached its token limit before it finished the answer. A guard
+            withholds such an answer, unless `allow_truncated=True`.
+        recovered: whether `recover=True` replaced a weak answer with a sample. The other
+            attributes then describe that sample, but `evidence` still holds the first answer.
+        calibrated: whether `value` is a probability, fitted to your own labels.
+        threshold: the threshold that the value was compared with, if any.
+        signals: the value of each measurement, by its name. None where one could not apply.
+        passage: the index, from 0, of the passage that best supports the answer, if one does.
+        subject: "answer"; or "context" when a trial answer was scored to judge the retrieved
+            passages, and the engine writes another answer afterwards.
+        calls: how many extra replies were requested, for samples and for a judge.
+        failed_calls: how many of those failed or came too late.
+        tokens: the input and output tokens that the provider reported for them.
+        seconds: how long scoring took.
+        answer: the text that was scored, even if it was withheld.
+        samples: a `Sample` for each of the model's other replies.
+        evidence: all that the score was computed from. It, `answer` and `samples` are left out
+            when a confidence is stored or traced with an output.
     """
 
     value: float | None
@@ -117,7 +146,11 @@ class Confidence:
         object.__setattr__(self, "signals", _Signals(self.signals))
 
     def explain(self) -> str:
-        """Name the weakest claim, and what disagreed. Unlike `reason`, this quotes the model."""
+        """Return a few sentences that name the weakest claim, and what speaks against it.
+
+        Unlike `reason`, this quotes the model. Do not show it to someone from whom the answer is
+        withheld.
+        """
         claims = [part for part in self.parts if part.reason]
         lead, subject = self.reason, self.answer
         # A lone claim that met only samples is the answer itself, which is quoted below.

@@ -34,31 +34,52 @@ Context = str | Iterable[str] | None
 
 @dataclass(frozen=True, kw_only=True)
 class Estimator(Recipe):
-    """How to draw samples and turn them into a confidence. `Estimator()` is the default preset.
+    """The settings that decide how an answer is scored, and when it is withheld.
+
+    `Estimator()` checks each claim of an answer against the context (the documents that the model
+    was shown) and against five samples (its other replies to the same prompt). Pass one to
+    `with_confidence`, or call `score` or `ask` on it. It is immutable, and safe to share.
+
+    Examples:
+        >>> strict = Estimator(samples=0, threshold=0.6)
+        >>> strict.score("You get 75 GB.", context=["Each user gets 20 GB."]).abstained
+        True
 
     Attributes:
-        samples: how many samples to draw, shared among the probes in turn. With 0 there is
-            no extra call, and only the context is checked.
-        temperature: the samples' temperature. None leaves the model's own.
-        threshold: abstain below this value. None never abstains.
-        drop_below: leave out the claims below this value.
-        early_stop: with a threshold, draw in rounds and stop once the decision is clear.
-        is_refusal: `fn(text)`, in place of the built-in recognition of refusals.
-        max_concurrency: the most calls in flight. Estimators with the same number share it.
-            None sets no limit.
-        timeout: the seconds that scoring may add after the answer, queueing included.
-        fields: the fields of a structured answer that count. All of them if empty.
+        threshold: withhold an answer whose confidence is below this. None withholds nothing.
+        samples: how many samples to draw. Each is one more call to the model. With 0, only the
+            context is checked.
+        judge: have an LLM give a verdict on each claim, in one extra call. True asks the model
+            that answered. You can also pass another model, from LangChain, LlamaIndex or
+            `uqconf.llms`. False removes the judge. This argument adds an entry to `signals`, and
+            cannot be read back as an attribute.
+        escalate: a band `(low, high)`. The check against the context, which makes no call, runs
+            first. Samples are drawn and the judge is asked only if its value lies in the band, or
+            if there is no context.
+        recover: when the answer is below the threshold, serve the best sample that meets it. This
+            needs samples, and cannot be combined with `drop_below`.
+        drop_below: serve the answer without the claims whose value is below this.
+        allow_truncated: serve an answer that the model's token limit cut off, if it meets the
+            threshold. By default a guard withholds it, whatever its value.
+        early_stop: with a threshold, draw a few samples at a time and stop once the decision is
+            clear. `samples` is then the most that are drawn.
+        temperature: the temperature of the samples. None keeps the model's own.
+        timeout: the most seconds that scoring may add after the answer, time in a queue included.
+        max_concurrency: the most extra calls in flight at once, shared by all Estimators in the
+            process that have the same number. None sets no limit.
+        fields: the fields of a structured answer to score. All of them if empty.
+        is_refusal: `fn(text)` that tells whether a reply declines to answer, in place of the
+            built-in test.
+        self_check: ask the model, in one extra call, whether its whole answer is right. Like
+            `judge`, this argument adds an entry to `signals`.
+        probes: the ways to ask again. By default the prompt is repeated as it is. Several probes
+            take turns at the samples.
         per_probe: draw `samples` for each probe, not in all.
-        seed: seeds the probes' perturbations, never the model.
-        calibration: set by fitting.
-        escalate: `(low, high)`. Check the context first, for free, and draw samples or ask the
-            judge only if that value lies in the band.
-        recover: in place of an answer below the threshold, serve the best sample above it.
-        allow_truncated: serve an answer that was cut off, if it meets the threshold.
-        judge: have an LLM give a verdict on each claim, in one call. True asks the model that
-            answered; or give a model. Like `self_check`, it is an argument only.
-        self_check: add a signal that asks the model whether its answer is right. It is an
-            argument only, and shows afterwards in `signals`.
+        seed: seeds the changes that probes make to the prompt. It is never sent to the model.
+        signals: the measurements to take. Each gives a number from 0 to 1.
+        combiner: turns those numbers into the confidence.
+        calibration: what `uqconf.fit` learned from your labels, with the certificate if there is
+            one. Do not set it yourself.
     """
 
     probes: tuple[Probe, ...] = presets.DEFAULT_PROBES
@@ -81,18 +102,28 @@ class Estimator(Recipe):
 
     @classmethod
     def preset(cls, name: str = "default", **options: Any) -> Estimator:
-        """Build a named Estimator. Options are its attributes, or the preset's own."""
+        """Build a ready-made Estimator, such as `Estimator.preset("semantic", threshold=0.6)`.
+
+        Args:
+            name: "default", "semantic", "rag", "lexical", "final-answer", "sql", "long-form",
+                "sim-any" or "perturbation".
+            **options: any argument of `Estimator`, or one of the preset's own, such as `nli_model`.
+        """
         return cls(**presets.settings(name, options))
 
     @classmethod
     def load(
         cls, path: str | PathLike[str], components: Iterable[Any] | Mapping[str, Any] = ()
     ) -> Estimator:
-        """Read a profile. `components` supplies the user's own parts and functions."""
+        """Read a profile, the JSON file that `save` and `uqconf fit` write.
+
+        A profile holds no code. If it was made with signals, probes or functions of your own, pass
+        them again as `components`.
+        """
         return read_profile(Estimator, path, components)
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write a profile: readable JSON that holds all that decides a score."""
+        """Write a profile: a JSON file with every setting that decides a score."""
         save_profile(self, path)
 
     def replace(self, **changes: Any) -> Estimator:
@@ -108,11 +139,15 @@ class Estimator(Recipe):
         context: Context = None,
         history: History = None,
     ) -> Confidence:
-        """Score an answer against its context and every sample given.
+        """Score an answer that you already have. No LLM is called, unless `judge` is a model.
 
-        No LLM is called, unless a model was given as `judge`.
-        `context=None` means that the context is unknown, and `[]` that retrieval found nothing.
-        `history` holds the earlier turns, as strings or as roles with content.
+        Args:
+            answer: the text to score.
+            samples: the model's other replies to the same prompt. All of them count.
+            question: what the user asked.
+            context: the passages that the model was shown. None means that they are unknown, and
+                `[]` that retrieval found nothing, so that no claim is supported.
+            history: the earlier turns of the conversation, as strings or as roles with content.
         """
         given = {"question": question, "context": context, "history": history}
         record = {"answer": answer, "samples": samples, **given}
@@ -148,7 +183,12 @@ class Estimator(Recipe):
         context: Context = None,
         history: History = None,
     ) -> Confidence:
-        """Get the model's greedy answer and score it. It is in the result's `answer`."""
+        """Ask the model for its most likely answer, draw samples, and score the answer.
+
+        The text is in the result's `answer`, even if the result says to abstain. `llm` is a model
+        of `uqconf.llms`, or a function from a prompt to a reply. `context` and `history` are as
+        for `score`, and are put into the prompt.
+        """
         model, request = as_llm(llm), self._answer_request(question, context, history)
         return self.assess(model, request.prompt, model.draw(request))
 
@@ -200,7 +240,8 @@ def score(
 ) -> Confidence:
     """Score an answer with the default preset: see `Estimator.score`.
 
-    >>> score("Rollo", ["Rollo", "It was Rollo.", "Charles", "Rollo"]).value
-    0.75
+    Examples:
+        >>> score("Rollo", ["Rollo", "It was Rollo.", "Charles", "Rollo"]).value
+        0.75
     """
     return _DEFAULT.score(answer, samples, question=question, context=context, history=history)

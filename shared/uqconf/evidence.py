@@ -26,11 +26,20 @@ class TextTooLongError(ValueError):
 
 @dataclass(frozen=True)
 class Request:
-    """One reply to draw.
+    """One call that uqconf asks an `LLM` to make.
 
-    A "sample" repeats the answering call, with its tools and output format. A "check" or a
-    "rewrite" is a free-standing prompt for the bare model. `temperature=None` leaves the
-    model's own. `timeout` is the seconds left, for clients that take one.
+    Attributes:
+        prompt: what to send.
+        role: a "sample" repeats the answering call, with its tools and output format. A "check" or
+            a "rewrite" is a prompt of its own, for the bare model.
+        probe: the name of the probe or signal that asked for it.
+        temperature: None keeps the model's own.
+        decoding: "sample", "greedy" or "beam".
+        top_p: for nucleus sampling, if set.
+        logprobs: whether the reply should come with log-probabilities.
+        max_tokens: the most tokens in the reply, if set.
+        timeout: the seconds that are left, for clients that take a timeout.
+        note: a remark that is kept with the reply.
     """
 
     prompt: Prompt
@@ -47,12 +56,17 @@ class Request:
 
 @dataclass(frozen=True)
 class Reply:
-    """What the model returned for one request, or the `error` in its place.
+    """What the model returned for one `Request`.
 
-    `value` is the JSON value of a structured reply. `logprobs` holds one log-probability for
-    each token; `alternatives` those of the likeliest first tokens. `temperature` is the one
-    that was requested: no client can tell whether the server applied it. `stop` is "length" for a
-    reply that was cut off, and "blocked" for one that the provider stopped or refused.
+    Attributes:
+        text: what it said.
+        value: the JSON value of a structured reply.
+        error: why the call failed, if it did.
+        stop: "length" if the reply was cut off, and "blocked" if the provider stopped or refused
+            it. Otherwise None.
+        logprobs: the log-probability of each token.
+        alternatives: the log-probabilities of the likeliest first tokens.
+        temperature: the one that was asked for. No client can tell whether the server applied it.
     """
 
     text: str = ""
@@ -96,6 +110,7 @@ class Reply:
         return reply
 
     def to_record(self) -> str | dict[str, Any]:
+        """Return the reply as records hold it, which `read` reads back."""
         stated = {
             f.name: list(value) if f.name == "logprobs" else value
             for f in fields(self)
@@ -112,10 +127,22 @@ _NUMBER = int, float
 
 @dataclass(frozen=True)
 class Evidence:
-    """The answer and every reply drawn for it, in order. It is also the record on disk.
+    """All that a score is computed from. Written as JSON, it is one record of a log or a file.
 
-    `skipped` maps each probe that could not apply to its reason. `llm` names the model.
-    `history`, `nothing_found` and `context_from` are as in `Prompt`, and `stop` as in `Reply`.
+    Attributes:
+        answer: the text that is scored.
+        replies: the samples and any replies of a judge, in order.
+        question: what the user asked.
+        context: the passages that the model was shown.
+        value: the JSON value of a structured answer.
+        logprobs: the log-probability of each token of the answer.
+        llm: the name of the model.
+        skipped: the reason for each probe that could not apply.
+        history: the turns before the question.
+        nothing_found: the context is empty because retrieval found nothing, not because it is
+            unknown.
+        context_from: as in `Confidence`.
+        stop: as in `Reply`, for the answer.
     """
 
     answer: str

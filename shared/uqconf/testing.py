@@ -20,10 +20,11 @@ _Scripted = str | Reply | Exception
 class ScriptedLLM(LLM):
     """A model that says what it is told to. An exception in the script is raised.
 
-    >>> from uqconf import Estimator
-    >>> llm = ScriptedLLM("Paris", samples=["Lyon", "Nice"])
-    >>> Estimator(threshold=0.5).ask(llm, "What is the capital of France?").abstained
-    True
+    Examples:
+        >>> from uqconf import Estimator
+        >>> llm = ScriptedLLM("Paris", samples=["Lyon", "Nice"])
+        >>> Estimator(threshold=0.5).ask(llm, "What is the capital of France?").abstained
+        True
 
     Args:
         answer: the reply to the answering call, or a function from the Request to it.

@@ -1,4 +1,4 @@
-"""Fitting a combiner to labels, certifying a threshold, and the profile that stores both."""
+"""Fitting an Estimator to labelled answers, and certifying a threshold."""
 
 from typing import TYPE_CHECKING, Any
 

@@ -1,4 +1,4 @@
-"""A released path, for what is now `Estimator.load` and `uqconf.profiles.profile`."""
+"""Functions that read and write profiles. `Estimator.load` and `Estimator.save` do the same."""
 
 from uqconf.estimator import Estimator
 from uqconf.profiles.profile import FORMAT, VERSION, save_profile
@@ -6,3 +6,4 @@ from uqconf.profiles.profile import FORMAT, VERSION, save_profile
 __all__ = ["FORMAT", "VERSION", "load_profile", "save_profile"]
 
 load_profile = Estimator.load
+"""Another name for `Estimator.load`."""

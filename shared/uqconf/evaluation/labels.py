@@ -53,8 +53,9 @@ class Containment:
     Case, accents, punctuation and articles are ignored. It misses paraphrases, and it passes a
     long answer that only mentions a reference.
 
-    >>> Containment().matches("It was Rollo, a Viking.", "rollo")
-    True
+    Examples:
+        >>> Containment().matches("It was Rollo, a Viking.", "rollo")
+        True
     """
 
     def __call__(self, answer: str, record: Record) -> bool:

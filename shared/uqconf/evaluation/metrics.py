@@ -25,8 +25,9 @@ class OneClassError(ValueError):
 def auroc(values: ArrayLike, correct: ArrayLike) -> float:
     """The chance that a right answer outranks a wrong one. A tie counts as half.
 
-    >>> auroc([0.9, 0.6, 0.6, 0.1], [True, True, False, False])
-    0.875
+    Examples:
+        >>> auroc([0.9, 0.6, 0.6, 0.1], [True, True, False, False])
+        0.875
     """
     return _auroc(*ties(values, correct)[1:])
 
@@ -44,8 +45,9 @@ def auarc(values: ArrayLike, correct: ArrayLike) -> float:
 
     Ties are averaged over all their orders, so a constant score gives the base accuracy.
 
-    >>> auarc([0.9, 0.1], [True, False])
-    0.75
+    Examples:
+        >>> auarc([0.9, 0.1], [True, False])
+        0.75
     """
     return _auarc(*ties(values, correct)[1:])
 

@@ -26,9 +26,11 @@ class LLM:
         return type(self).adraw is not LLM.adraw
 
     def draw(self, request: Request) -> Reply:
+        """Make one call to the model, and return its reply."""
         raise NotImplementedError
 
     async def adraw(self, request: Request) -> Reply:
+        """The async form of `draw`. It is optional."""
         raise NotImplementedError
 
     def batch_key(self, request: Request) -> Hashable | None:
@@ -40,6 +42,7 @@ class LLM:
         return [self.draw(requests[0])]
 
     async def adraw_many(self, requests: Sequence[Request]) -> list[Reply]:
+        """The async form of `draw_many`."""
         return [await self.adraw(requests[0])]
 
 

@@ -29,7 +29,9 @@ R = TypeVar("R", bound=Recipe)
 T = TypeVar("T")
 
 FORMAT = "uqconf-profile"
+"""The name by which a file says that it is a profile."""
 VERSION = 1
+"""The version of the profile format that this release writes."""
 
 _MAX_BYTES = 10_000_000
 

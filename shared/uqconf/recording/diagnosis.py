@@ -56,6 +56,7 @@ class Diagnosis:
 
     @property
     def ok(self) -> bool:
+        """Whether the verdict is "ok"."""
         return self.verdict == "ok"
 
     def __str__(self) -> str:
@@ -83,13 +84,17 @@ def doctor(
     input_key: str | None = None,
     adapter_options: Mapping[str, Any] | None = None,
 ) -> Diagnosis:
-    """Ask a model, chain or engine two open questions, and one of them again: 15 calls.
+    """Test whether a model's samples really vary. If they do not, every answer looks certain.
+
+    Pass one of `llm`, `chain` and `engine`. It is asked two open questions, and one of them again,
+    which takes 15 calls. Print the result to read it.
 
     Args:
         estimator: the one that you serve with. Its temperature is the one tested.
         questions: your own, for a chain that declines what its documents do not cover. They
             must be open, since a model that samples well still repeats a fact that it knows.
-        input_key, adapter_options: as for `record`.
+        input_key: as for `record`.
+        adapter_options: as for `record`.
     """
     given = choose_estimator(estimator)
     # Samples are not drawn for a refusal, and here even the wording of one may show variety.

@@ -76,7 +76,9 @@ def record(
 
     Args:
         questions: what `uqconf.records.read_records` takes, with its `columns`; or strings.
-        llm, chain, engine: one of a model, a LangChain runnable and a LlamaIndex query engine.
+        llm: the model to ask. Pass exactly one of `llm`, `chain` and `engine`.
+        chain: a LangChain runnable to ask.
+        engine: a LlamaIndex query engine to ask.
         input_key: the question's key, for a chain that takes a dict and does not declare it.
         adapter_options: what else `with_confidence` needs, such as `output_key` or `select`.
         concurrency: how many questions are worked on at once.

@@ -12,6 +12,7 @@ from uqconf.records.names import folded as folded
 from uqconf.records.paths import starts
 
 Columns = Mapping[str, str | Sequence[str]]
+"""Which column or columns hold each field, such as `{"answer": "Reply"}`."""
 Layout = Mapping[str, tuple[str, ...]]
 
 ROLES = (

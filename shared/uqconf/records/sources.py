@@ -21,6 +21,7 @@ from uqconf.records.shapes import rows_in
 from uqconf.records.tables import MAX_ROW_CHARACTERS, delimited_rows, workbook_rows
 
 Source: TypeAlias = str | PathLike[str] | Iterable[Any]
+"""Where records come from: the path of a file, or rows in memory. See `read_records`."""
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _TABLES = (".csv", ".tsv", ".tab")

@@ -148,4 +148,5 @@ class Recipe:
 
 
 def reads_claims(estimator: Recipe) -> bool:
+    """Whether any of the estimator's signals splits an answer into claims."""
     return any(signal.reads_claims for signal in estimator.signals)

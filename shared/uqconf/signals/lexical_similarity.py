@@ -14,7 +14,7 @@ from uqconf.similarity.overlap import RougeL
 
 @dataclass(frozen=True)
 class LexicalSimilarity(GroupSignal):
-    """Mean pairwise ROUGE-L, or another similarity."""
+    """The mean similarity of all pairs among the answer and its samples, by ROUGE-L by default."""
 
     name = "lexical-similarity"
     similarity: Similarity = field(default_factory=RougeL)

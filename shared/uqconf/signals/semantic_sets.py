@@ -31,7 +31,10 @@ def entropy(sizes: Sequence[int]) -> float:
 
 @dataclass(frozen=True)
 class SemanticSets(GroupSignal):
-    """1 - (sets - 1) / (m - 1), for m generations: 1 if all mean the same, 0 if no two do."""
+    """Groups the answer and its samples by meaning: 1 if all mean the same, 0 if no two do.
+
+    For m replies it is 1 - (groups - 1) / (m - 1).
+    """
 
     name = "semantic-sets"
     similarity: Similarity = field(default_factory=Entailment)
@@ -42,7 +45,10 @@ class SemanticSets(GroupSignal):
 
 @dataclass(frozen=True)
 class SemanticEntropy(GroupSignal):
-    """1 - entropy / ln m, for m generations."""
+    """Groups the answer and its samples by meaning, and is high when most fall in one group.
+
+    For m replies it is 1 - the entropy of the groups / ln m.
+    """
 
     name = "semantic-entropy"
     similarity: Similarity = field(default_factory=Entailment)

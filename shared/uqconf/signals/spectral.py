@@ -54,7 +54,10 @@ def _spectrum(matrix: Matrix) -> tuple[Any, Any]:
 
 @dataclass(frozen=True)
 class Degree(GroupSignal):
-    """1 - degree · m / (m - 1)."""
+    """How alike the answer and its samples are, by the degrees of their graph of similarities.
+
+    For m replies it is 1 - degree · m / (m - 1): the mean similarity of two different ones.
+    """
 
     name = "degree"
     similarity: Similarity = field(default_factory=Jaccard)
@@ -66,7 +69,11 @@ class Degree(GroupSignal):
 
 @dataclass(frozen=True)
 class EigV(GroupSignal):
-    """1 - (EigV - 1) / (m - 1)."""
+    """How few distinct answers there are among the answer and its samples.
+
+    EigV counts them from the eigenvalues of their graph of similarities. For m replies the signal
+    is 1 - (EigV - 1) / (m - 1).
+    """
 
     name = "eigv"
     similarity: Similarity = field(default_factory=Jaccard)
@@ -77,9 +84,10 @@ class EigV(GroupSignal):
 
 @dataclass(frozen=True)
 class Eccentricity(GroupSignal):
-    """1 - the answer's own eccentricity / its largest value, √(1 - 1/m).
+    """How near the answer lies to the centre of its samples, in their graph of similarities.
 
-    With `include_answer=False`, 1 - the samples' eccentricity / √(m - 1).
+    For m replies it is 1 - the answer's eccentricity / √(1 - 1/m), its largest value. With
+    `include_answer=False` it is 1 - the samples' eccentricity / √(m - 1).
     """
 
     name = "eccentricity"

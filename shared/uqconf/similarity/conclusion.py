@@ -44,8 +44,9 @@ class Conclusion(Similarity):
     the last step before any check. A label such as "Answer:" or "Result:" announces nothing where
     it opens the working, or where the working goes on from it.
 
-    >>> Conclusion().compare("Answer: She has 3 * 4 = 12.\nThen 12 - 2 = 10.", "Answer: 10")
-    1.0
+    Examples:
+        >>> Conclusion().compare("Answer: She has 3 * 4 = 12.\nThen 12 - 2 = 10.", "Answer: 10")
+        1.0
     """
 
     name = "conclusion"

@@ -33,8 +33,9 @@ class Lexical(Similarity):
     An answer that is contained in the other scores at least 0.8. A difference in a number, a
     negation, a yes or no, the option picked, or who did what to whom leaves at most 0.1.
 
-    >>> Lexical().compare("two", "There are 2.", "How many moons are there?")
-    1.0
+    Examples:
+        >>> Lexical().compare("two", "There are 2.", "How many moons are there?")
+        1.0
     """
 
     name = "lexical"
