@@ -6,11 +6,13 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
+from uqconf.confidence import Confidence
 from uqconf.estimator import Estimator
 from uqconf.evaluation import metrics
 from uqconf.evaluation.rows import Row, score_record
 
-BANDS = ((0.3, 0.9), (0.2, 0.95))
+# The band that the manual recommends, and a thriftier one.
+BANDS = ((0.3, 0.9), (0.3, 0.8))
 
 
 class Outcome(NamedTuple):
@@ -32,9 +34,16 @@ def outcome(way: str, estimator: Estimator, rows: Sequence[Row]) -> Outcome:
         fmean(not score.abstained for score, row in pairs if row.correct),
         fmean(score.abstained for score, row in pairs if not row.correct),
         metrics.auroc([score.value or 0.0 for score in scores], [row.correct for row in rows]),
-        fmean(score.calls for score in scores),
+        fmean(_calls(score, estimator) for score in scores),
         sum(score.status == "failed" for score in scores),
     )
+
+
+def _calls(score: Confidence, estimator: Estimator) -> int:
+    """A record also holds the replies to checks that this estimator would not have made."""
+    names = {signal.name for signal in estimator.signals}
+    replies = score.evidence.replies if score.evidence else ()
+    return sum(reply.role != "check" or reply.probe in names for reply in replies)
 
 
 def ways(judging: Estimator) -> Iterator[tuple[str, Estimator]]:

@@ -8,7 +8,7 @@ from math import exp
 from statistics import fmean
 
 from uqconf.errors import NoLogprobsError
-from uqconf.evidence import Reply, Request
+from uqconf.evidence import MAX_SAMPLES, Reply, Request
 from uqconf.judging.brief import fenced, tag_of, warning
 from uqconf.prompt import Prompt
 from uqconf.signals.base import Case, NotMeasured, Reading, Signal
@@ -98,6 +98,9 @@ class VerbalizedConfidence(Signal):
     slow = False
     calls: int = 5
 
+    def __post_init__(self) -> None:
+        if self.calls > MAX_SAMPLES:
+            raise ValueError(f"calls must be at most {MAX_SAMPLES}; got {self.calls}.")
     def checks(self, prompt: Prompt, answer: str) -> list[Request]:
         ask = "How likely is it that the proposed answer is correct? Reply with a percentage only."
         return [Request(about(prompt, answer, ask), "check", self.name, 1.0)] * self.calls

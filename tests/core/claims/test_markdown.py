@@ -1,8 +1,9 @@
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support.markdown import ANSWER, documents
+from uqconf import Estimator
 from uqconf.claims.markdown import segments, visible
 
 
@@ -76,3 +77,27 @@ def test_segments_are_in_order_and_do_not_overlap(text):
 @given(documents)
 def test_no_word_is_left_out_of_every_segment(text):
     assert " ".join(spans(text)).count("word") == text.count("word")
+
+
+DEBRIS = [
+    *"*_`~|#>-+[]()<>!\\:&\t\r\n\0\u2028\u00a0\ud83d",
+    "```",
+    "\n\n",
+    "    ",
+    "1. ",
+    "<think>",
+]
+DEBRIS += ["</think>", "|---|", "[a]: b", "<br>", "&amp;", "===", "<!--", "$$"]
+_edits = st.tuples(st.floats(0, 1), st.integers(0, 6), st.sampled_from(["", *DEBRIS]))
+
+
+@settings(max_examples=200)
+@given(documents | st.just(ANSWER), st.lists(_edits, min_size=1, max_size=8))
+def test_damaged_markdown_is_scored_and_its_parts_lie_in_the_answer(text, edits):
+    for share, length, debris in edits:
+        place = int(share * len(text))
+        text = text[:place] + debris + text[place + length :]
+    confidence = Estimator(drop_below=0.6).score(text, [ANSWER], context=[ANSWER])
+    assert confidence.status != "failed"
+    places = [place for part in confidence.parts for place in (part.start, part.end)]
+    assert places == sorted(places) and all(0 <= place <= len(text) for place in places)

@@ -9,7 +9,6 @@ import pytest
 
 from support.providers import Answer, ProviderServer
 from uqconf import Estimator
-from uqconf.cli import main
 from uqconf.testing import ScriptedLLM
 
 pytestmark = pytest.mark.slow
@@ -33,16 +32,6 @@ def server(monkeypatch):
     with ProviderServer(lambda r: "Odo" if r.choice else "Rollo") as running:
         monkeypatch.setenv("OPENAI_BASE_URL", running.openai_url)
         yield running
-
-
-@pytest.fixture
-def run(capsys):
-    def call(*arguments):
-        with pytest.raises(SystemExit) as ended:
-            main(arguments)
-        return ended.value.code, *capsys.readouterr()
-
-    return call
 
 
 def test_score_writes_each_record_back_with_its_confidence(run):

@@ -6,8 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import uqconf
+from support import SMALL_CHAT_MODEL
 from support import judge as script
 from uqconf import Estimator, Evidence, Reply
+from uqconf.llms import TransformersLLM
 from uqconf.signals import Judge
 from uqconf.testing import ScriptedLLM
 
@@ -235,3 +237,12 @@ def test_a_judge_that_never_answers_stops_a_long_file():
 def test_a_name_is_no_judge():
     with pytest.raises(TypeError, match="judge is True, a model"):
         Estimator(judge="gpt-5")
+
+
+@pytest.mark.model
+def test_a_real_model_that_is_too_small_to_judge_serves_no_wrong_answer():
+    wrong = "A ticket costs 95 euros."
+    first = judged(TransformersLLM(SMALL_CHAT_MODEL), answer=wrong)
+    [reply] = first.evidence.replies
+    assert first.abstained and reply.text and reply.error is None
+    assert Estimator(judge=True, threshold=0.6).score_evidence(first.evidence) == first

@@ -11,6 +11,7 @@ from uqconf.signals import spectral
 from uqconf.signals.agreement import aggregate
 from uqconf.signals.semantic_sets import entropy
 from uqconf.similarity import Jaccard
+from uqconf.testing import ScriptedLLM
 
 GROUP_SIGNALS = [
     signals.Degree(),
