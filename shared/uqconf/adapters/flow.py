@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import copy
-import inspect
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable, Sequence
@@ -13,9 +12,9 @@ from functools import partial
 from typing import Any, Generic, Self, TypeVar
 
 from uqconf.adapters import background, withholding
-from uqconf.adapters.log import Entry, RedactionError, append
 from uqconf.adapters.options import Options
-from uqconf.adapters.policy import ABSTENTION, as_tags, failed, skipped
+from uqconf.adapters.policy import ABSTENTION, failed, skipped
+from uqconf.adapters.reports import Reports
 from uqconf.adapters.waiting import aside, blocking, callback, running_loop
 from uqconf.confidence import Confidence
 from uqconf.drawing.calls import describe, logger
@@ -57,9 +56,9 @@ class Flow(ABC, Generic[Call]):
         self.options, self.input, self.asynchronous = options.checked(), input, asynchronous
         self.scores = True
         self.replacement: Any = None
-        self._entry = Entry()
         self._text: str | None = None
         self._loop = asyncio.get_running_loop() if asynchronous else None
+        self._reports = Reports(options.policy, self._loop)
         self._drawing: tuple[Call, Scoring | AsyncScoring] | None = None
         self._closed = False
         self._lock = threading.Lock()
@@ -124,14 +123,7 @@ class Flow(ABC, Generic[Call]):
         if policy.when is not None:
             self.scores = bool(await callback(self.asynchronous, policy.when, self.input))
         if policy.log is not None:
-            tags = policy.tags
-            try:
-                if callable(tags):
-                    tags = await callback(self.asynchronous, tags, self.input)
-                self._entry.tags += as_tags(tags)
-            except Exception as error:
-                logger.warning("tags raised %s", describe(error))
-            self._entry.tags += as_tags(self.run_tags())
+            await self._reports.tag(self.asynchronous, self.input, self.run_tags())
         return self
 
     @property
@@ -213,11 +205,7 @@ class Flow(ABC, Generic[Call]):
         """Settle the confidence and report it, once for each request. Reports never fail it."""
         confidence = self.foresee(confidence)
         await self._log(confidence)
-        if (report := self.options.policy.on_confidence) is not None:
-            try:
-                await self._tell(report, confidence)
-            except Exception as error:
-                logger.exception("on_confidence raised %s", describe(error))
+        await self._reports.announce(self.asynchronous, confidence)
         try:
             self.trace(confidence)
         except Exception as error:
@@ -317,31 +305,11 @@ class Flow(ABC, Generic[Call]):
             return output
         return reword(without_reasoning(self._text or refusal.evidence.answer) or ABSTENTION)
 
-    async def _tell(self, function: Callable[[Any], Any], news: Any) -> None:
-        """Call a function of the user's. From the background, an async one goes to their loop."""
-        left_behind = not self.asynchronous and background.in_background.get()
-        if self._loop and left_behind and inspect.iscoroutinefunction(function):
-            if background.ran_on(self._loop, partial(function, news)):
-                return
-        await callback(self.asynchronous, function, news)
-
     async def _log(self, confidence: Confidence) -> None:
-        log, redact = self.options.policy.log, self.options.policy.redact
-        if log is None:
-            return
-        try:
+        if self.options.policy.log is not None:
             asked = self.input if self.scores and isinstance(self.input, str) else ""
             evidence = confidence.evidence or Evidence(self._text or "", question=asked)
-            make = partial(self._entry.record, evidence, confidence, self.trace_id(), redact)
-            if callable(log):
-                await self._tell(log, await callback(self.asynchronous, make))
-            else:
-                await callback(self.asynchronous, lambda: append(log, make()))
-        except Exception as error:
-            # Any other message may be of the user's own making, and quote what was to be redacted.
-            known = error.strerror if isinstance(error, OSError) else None
-            cause = str(error) if isinstance(error, RedactionError) else known or describe(error)
-            logger.warning("A request was not logged: %s.", cause)
+            await self._reports.log(self.asynchronous, evidence, confidence, self.trace_id)
 
     def _failed(self, error: Exception) -> Confidence:
         known = isinstance(error, Unscorable)
