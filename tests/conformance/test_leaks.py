@@ -23,7 +23,7 @@ import llamaindex_uqconf as li
 from conformance.entries import QUESTION, LangChain
 from langchain_adapter.chains import Leader, client, plain, rag
 from langchain_uqconf.testing import ScriptedChatModel
-from llamaindex_adapter.kit import engine_of
+from llamaindex_adapter.kit import FIRM, engine_of
 from llamaindex_adapter.request.test_engines import sub_questions
 from llamaindex_adapter.test_sql import Fleet
 from llamaindex_uqconf.testing import ScriptedLLM
@@ -116,6 +116,24 @@ async def test_no_entry_point_lets_a_marker_out(guard, mode, on_abstain, request
         result = await outcome(app.ask())
         assert not isinstance(result, Exception) or isinstance(result, LowConfidenceError), draft
         assert leaks(marker, result if isinstance(result, Exception) else result[::2]) == [], draft
+
+
+@pytest.mark.parametrize(
+    ("kept", "options"),
+    [("", {**STRICT, "recover": True, "samples": 4}), (FIRM, {"estimator": Estimator(drop_below=0.5)})],
+    ids=["recovered", "dropped"],
+)
+async def test_nor_does_one_that_serves_a_sample_or_the_rest_of_the_draft(guard, kept, options):
+    marker = markers(kept)
+    text = f"{kept} **{marker}** burned Rouen in 845.".strip()
+    copies = [f"<think>Perhaps {marker}.</think>{text}"]
+    if issubclass(guard.func, LangChain):
+        logprobs = {"logprobs": {"content": [{"token": marker}]}}
+        blocks = [{"type": "reasoning", "reasoning": marker}, {"type": "text", "text": text}]
+        copies += [AIMessage(text, response_metadata=logprobs), AIMessage(blocks)]
+    for draft in (text, *copies):
+        served = await guard(draft, FIRM, **options).ask()
+        assert (served.text, leaks(marker, served[::2])) == (FIRM, []), draft
 
 
 def chains(model):
@@ -232,7 +250,6 @@ async def test_in_this_process_an_error_has_the_answer_and_fields_keep_the_users
             "I'm sorry, I can't help with that.",
         ),
         (Reply("Rollo led the", stop="blocked"), ABSTENTION),
-        (Reply("", stop="blocked"), ABSTENTION),
     ],
 )
 async def test_a_refusal_is_shown_in_its_own_words_only_if_it_says_nothing_else(
@@ -240,6 +257,13 @@ async def test_a_refusal_is_shown_in_its_own_words_only_if_it_says_nothing_else(
 ):
     served = await guard(reply, **STRICT).ask()
     assert (served.text, served.confidence.status) == (shown, "refusal")
+
+
+# A ReAct agent, which the sync modes run, asks again after an empty reply.
+@pytest.mark.parametrize("mode", ["async", "astream"])
+async def test_a_blocked_reply_without_words_gets_the_usual_message(guard):
+    served = await guard(Reply("", stop="blocked"), **STRICT).ask()
+    assert (served.text, served.confidence.status) == (ABSTENTION, "refusal")
 
 
 @pytest.mark.parametrize("estimator", [Estimator(), Estimator.preset("lexical")])
