@@ -1,11 +1,17 @@
-from llama_index.core import Document, MockEmbedding, VectorStoreIndex
+import sys
 
-from langchain_adapter.chains import rag, sure
-from llamaindex_adapter.kit import TEXTS
-from llamaindex_uqconf.testing import ScriptedLLM
+from langchain_core.output_parsers import StrOutputParser
+from langchain_core.prompts import ChatPromptTemplate
+
+from langchain_uqconf.testing import ScriptedChatModel
 
 
 def setup(monkeypatch):
-    documents = [Document(text=text) for text in TEXTS]
-    index = VectorStoreIndex.from_documents(documents, embed_model=MockEmbedding(embed_dim=4))
-    yield {"rag_chain": rag(sure()), "index": index, "llm": ScriptedLLM("Rollo")}
+    """A chain that is shown the page's own context, and writes the page's own answer."""
+    page = sys.modules["snippets"]
+    inputs = {"context": lambda _: "\n\n".join(page.context), "question": lambda asked: asked}
+    prompt = ChatPromptTemplate.from_messages(
+        [("system", "Answer from these documents.\n\n{context}"), ("human", "{question}")]
+    )
+    model = ScriptedChatModel(lambda _: page.answer)
+    yield {"rag_chain": inputs | prompt | model | StrOutputParser()}

@@ -71,8 +71,8 @@ def record(
 ) -> Recording:
     """Append a record to `output` for each question that is not in it yet.
 
-    Every sample is drawn, whatever the estimator's threshold or band. A question that fails is named in
-    the result, and the next run tries it again.
+    Every sample is drawn, whatever the estimator's threshold or band. A question that fails is
+    named in the result, and the next run tries it again.
 
     Args:
         questions: what `uqconf.records.read_records` takes, with its `columns`; or strings.
