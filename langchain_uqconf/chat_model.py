@@ -39,8 +39,9 @@ class ChatWithConfidence(BaseChatModel):
         1.0
     """
 
+    # Not in the repr, since some clients show their headers in theirs.
     llm: Runnable[Any, Any] = Field(repr=False)
-    """The model that answers. Not in the repr: some clients show their headers in theirs."""
+    """The model that answers."""
 
     _options: Options = PrivateAttr()
     _guarded: ConfidenceRunnable = PrivateAttr()

@@ -45,13 +45,16 @@ def get_confidence(output: object, *, key: str = ...) -> Confidence: ...
 @overload
 def get_confidence(output: object, default: T, *, key: str = ...) -> Confidence | T: ...
 def get_confidence(output: object, default: Any = REQUIRED, *, key: str = KEY) -> Any:
-    """Read the confidence of a response, chat response, tool output, envelope or nodes.
+    """Read the confidence from what a guarded engine or agent returned.
 
-    It also reads their metadata, restored from JSON or not. A dict gives the confidence that a
-    guard filed in it, or the one under `key` if you name one.
+    Args:
+        output: a response, a chat response, a tool's output, an envelope or a list of nodes. It
+            may also be their metadata, even after a round trip through JSON.
+        default: what to return if the output carries no confidence.
+        key: the key to read in a dict. By default it is the one that the guard wrote to.
 
     Raises:
-        NoConfidenceError: there is none, or not yet, and no `default` is given.
+        NoConfidenceError: there is none, or a stream has not ended, and no `default` is given.
     """
     record = find(output, key)
     why_not = (

@@ -11,9 +11,10 @@ from uqconf.evidence import TextTooLongError as TextTooLongError
 
 
 class LowConfidenceError(Exception):
-    """An answer was withheld. The message never quotes the answer or a sample.
+    """Raised in place of a withheld answer, when `on_abstain` is this class.
 
-    Its `confidence` has them, but only in this process: a pickle or a copy leaves them out.
+    Its message never quotes the answer or a sample. Its attribute `confidence` has them, but only
+    in this process: a pickle or a copy leaves them out.
     """
 
     def __init__(self, confidence: Confidence) -> None:
@@ -37,7 +38,7 @@ class NoLogprobsError(ValueError):
 
 
 class UqconfWarning(UserWarning):
-    """A score may not mean what it seems to."""
+    """Warns that a score or a fit may not mean what it seems to, and says why."""
 
 
 def require(extra: str, *modules: str) -> None:

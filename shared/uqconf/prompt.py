@@ -30,17 +30,24 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class Prompt:
-    """Messages, with the question and the retrieved passages that they were rendered from.
+    """What a model was shown: its messages, and the question and passages that are in them.
 
-    A span is None where the text does not show in the messages. Such a text still counts
-    in scoring, but cannot be perturbed. `history` holds the turns before the question.
-    `nothing_found` says that the context is empty because retrieval found nothing.
+    The adapters build it for you. Without a framework, use `Prompt.of` to write one, or
+    `Prompt.locate` for messages that you already have.
 
     Attributes:
+        messages: the messages, as the model got them.
+        question: what the user asked.
+        context: the passages that were retrieved or given.
+        question_span: where the question is in the messages. None if it does not show there: it
+            then still counts in scoring, but a probe cannot change it.
+        context_spans: the same for each passage.
+        history: the turns before the question.
+        nothing_found: the context is empty because retrieval found nothing.
         context_from: where `passages` came from. None if there are none to look for.
-        material: other documents that the messages show. They are never perturbed.
+        material: other documents that the messages show. Probes never change them.
         filled: the values that a template was filled with, which tell where a document may be.
-        drafts: what a model wrote earlier in this request. That is no document.
+        drafts: what a model wrote earlier in this request, which never counts as a document.
         closed: no more material is to be read from the messages.
         checked: False leaves the answer unchecked against any context.
     """

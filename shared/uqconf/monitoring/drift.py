@@ -40,12 +40,14 @@ _CUTS = [n / 100 for n in range(1, 100)]
 
 @dataclass(frozen=True)
 class Drift:
-    """The result of the test. `str()` gives it in words.
+    """What `uqconf.drift` found. `str()` gives it in words.
 
     Attributes:
+        verdict: "steady", "drifted", or "too few" if there were too few questions to test.
+        reason: the grounds for the verdict.
         questions: how many different questions of the traffic were looked at.
         gap: the test's statistic, which is drift above `limit`. None if no test was made.
-        values: those that were compared, under the profile.
+        values: the confidences that were compared, as the profile scores the traffic.
     """
 
     verdict: Literal["steady", "drifted", "too few"]

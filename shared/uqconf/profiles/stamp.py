@@ -30,7 +30,7 @@ _unchanged: WeakValueDictionary[int, Recipe] = WeakValueDictionary()
 
 @dataclass(frozen=True, kw_only=True)
 class Calibration:
-    """The conditions and results of a fit.
+    """The conditions and results of a fit. A fitted Estimator has one, as `calibration`.
 
     Attributes:
         rows: how many labelled rows it used.
@@ -39,11 +39,13 @@ class Calibration:
         accuracy: the share of those rows that were right.
         certificate: set if the fit certified a threshold.
         notes: what was left out or taken over from the records.
-        llms, probes, temperatures: those that the records named. Empty if they named none.
+        llms: the models that the records named. Empty if they named none.
+        probes: the same for probes.
+        temperatures: the same for the samples' temperatures.
         stopping_rule: under early stopping, the threshold and then the rule's constants.
         settings: a digest of each setting that decides a score.
         data: a digest of the rows, by which a report knows them.
-        reference: their values, by which drift is told. None in a profile that does not hold it.
+        reference: the rows' values, which the test for drift compares with. A profile may lack it.
     """
 
     rows: int

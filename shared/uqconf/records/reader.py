@@ -42,8 +42,8 @@ def read_records(
             a data frame; a mapping of columns; or a structured array.
         columns: where a field has another name or is nested, such as `{"answer": "Reply"}` or
             `{"answer": "result.text"}`. `samples`, `context` and `references` also take a list.
-        encoding: of a text file that is not UTF-8.
-        sheet: of a workbook in which several have rows.
+        encoding: the encoding of a text file that is not UTF-8.
+        sheet: the sheet to read, in a workbook where several have rows.
         on_columns: called with the columns taken for each field, when a row first uses them.
     """
     reading = _Reading(source, Schema.of(("answer", "samples"), columns), ROLES, on_columns)

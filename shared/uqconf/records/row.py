@@ -41,7 +41,10 @@ class Record:
 
     Attributes:
         id: the row's own, or else its number, counted from 1.
-        correct: None where the row has no label.
+        evidence: the answer, with its question, context and samples.
+        references: known right answers to the question.
+        correct: the label, True if the answer is right. None where the row has none.
+        group: rows that share it are not independent, and a fit keeps them together.
         fields: the whole row, unknown fields included.
     """
 
