@@ -87,7 +87,7 @@ DEBRIS = [
     "1. ",
     "<think>",
 ]
-DEBRIS += ["</think>", "|---|", "[a]: b", "<br>", "&amp;", "===", "<!--", "$$"]
+DEBRIS += ["1. ", "<think>", "</think>", "|---|", "[a]: b", "<br>", "&amp;", "===", "<!--", "$$"]
 _edits = st.tuples(st.floats(0, 1), st.integers(0, 6), st.sampled_from(["", *DEBRIS]))
 
 
