@@ -169,6 +169,18 @@ def calls_the_model(handler: object) -> bool:
     return getattr(handler, "__name__", "") in ("_execute_model_sync", "_execute_model_async")
 
 
+def write_state(update: Mapping[str, Any]) -> None:
+    """From a graph's node, set keys of the state, in place of what an earlier call had set.
+
+    It is for `langchain` before 1.2.9, whose middleware has no way to return such an update.
+    """
+    send = (var_child_runnable_config.get() or {})["configurable"]["__pregel_send"]
+    writes = send.__self__
+    for write in [write for write in writes if write[0] in (*update, "jump_to")]:
+        writes.remove(write)
+    send(update.items())
+
+
 def is_graph(runnable: object) -> bool:
     return "Pregel" in class_names(runnable)
 
@@ -181,6 +193,11 @@ def class_names(thing: object) -> set[str]:
 def model_name(model: Model, kwargs: Mapping[str, Any]) -> str | None:
     name = model._get_ls_params(**kwargs).get("ls_model_name") or getattr(model, "model_id", None)
     return name.removeprefix("models/") if isinstance(name, str) else None
+
+
+def profile_of(model: Model) -> dict[str, Any] | None:
+    """What a model says that it supports. In langchain-core 1.0, to ask for it can raise."""
+    return vars(model).get("profile")
 
 
 def tracing_params(model: BaseChatModel, stop: list[str] | None, /, **kwargs: Any) -> Any:
@@ -226,7 +243,7 @@ def model_input(model: Model, input: Any) -> ModelInput:
 
 def cached_completion(model: BaseLLM, prompt: str, kwargs: Mapping[str, Any]) -> Any:
     """The generation that the LLM cache holds for a prompt, or None."""
-    params = {**model._dict_for_compat(), "stop": kwargs.get("stop")}
+    params = {**getattr(model, "_dict_for_compat", model.dict)(), "stop": kwargs.get("stop")}
     found = get_prompts(params, [prompt], model.cache)[0]
     return found[0][0] if found else None
 

@@ -65,7 +65,7 @@ class ChatWithConfidence(BaseChatModel):
                 "For a chain or a text-completion model, use with_confidence."
             )
         # Without the profile, an agent would silently give up the provider's structured output.
-        fields.update(llm=model, cache=False, profile=base.profile)
+        fields.update(llm=model, cache=False, profile=internals.profile_of(base))
         super().__init__(**fields)
         self._options = Options.of(estimator, GuardOptions, given)
         self._guarded = self._guard(model)

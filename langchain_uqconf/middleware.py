@@ -6,15 +6,15 @@ from collections.abc import Awaitable, Callable, Collection
 from functools import partial
 from typing import Annotated, Any, NotRequired, Unpack
 
+from langchain.agents.middleware import types
 from langchain.agents.middleware.types import (
     AgentMiddleware,
     AgentState,
-    ExtendedModelResponse,
     ModelRequest,
     ModelResponse,
     OmitFromInput,
 )
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, SystemMessage
 from langchain_core.runnables import Runnable
 from langchain_core.runnables.config import ensure_config
 from langgraph.types import Command
@@ -30,12 +30,15 @@ from uqconf.adapters.flow import Irreplaceable
 from uqconf.adapters.record import KEY
 from uqconf.adapters.waiting import blocking
 
+# A tool can end the run, and the previous answer's confidence must not then stand for it.
+_UNSCORED = policy.skipped("The last step was a tool call, which is not scored.")
+
 
 class ConfidenceState(AgentState[Any]):
     confidence: NotRequired[Annotated[dict[str, Any], OmitFromInput]]
 
 
-class ConfidenceMiddleware(AgentMiddleware[Any, Any, Any]):
+class ConfidenceMiddleware(AgentMiddleware[Any, Any]):
     """Scores an agent's final answer, with its tools' results for context.
 
     The confidence is in the state under "confidence", and on the message. Only the model is
@@ -66,19 +69,19 @@ class ConfidenceMiddleware(AgentMiddleware[Any, Any, Any]):
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
-    ) -> ExtendedModelResponse[Any]:
+    ) -> Any:
         return blocking(self._guarded(request, handler, asynchronous=False))
 
     async def awrap_model_call(
         self,
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
-    ) -> ExtendedModelResponse[Any]:
+    ) -> Any:
         return await self._guarded(request, handler, asynchronous=True)
 
     async def _guarded(
         self, request: ModelRequest[Any], handler: Callable[[Any], Any], *, asynchronous: bool
-    ) -> ExtendedModelResponse[Any]:
+    ) -> Any:
         steps = _steps(request) if internals.calls_the_model(handler) else {}
         arguments = (self._options, request.state, ensure_config())
         with await Guard(*arguments, asynchronous=asynchronous, steps=steps).begin() as guard:
@@ -93,16 +96,16 @@ class ConfidenceMiddleware(AgentMiddleware[Any, Any, Any]):
                 guard.leave_chain()
             message = self._answer(response)
             if message is None:
-                return _unscored(response)
+                return _with_state(response, {KEY: _UNSCORED.to_dict()})
             confidence = await guard.conclude(message, partial(_adopt, guard, handler, response))
             if confidence.recovered:
                 message = guard.replacement
                 response = ModelResponse([message])
             reword = _rewording(response, message, confidence)
             served = await guard.serve(message, confidence, reword)
-            result = _served(response, message, served, confidence)
-            await guard.announce(_text(result), confidence)
-            return result
+            response, update = _served(response, message, served, confidence)
+            await guard.announce(_text(response), confidence)
+            return _with_state(response, update)
 
     def _answer(self, response: ModelResponse[Any]) -> AIMessage | None:
         """The message to score: a final answer, or a call to a tool that is watched."""
@@ -125,7 +128,9 @@ def _steps(request: ModelRequest[Any]) -> structure.Steps:
     settings = request.model_settings
     if request.tools:
         model = request.model.bind_tools(request.tools, tool_choice=request.tool_choice, **settings)
-    messages = [*filter(None, [request.system_message]), *request.messages]
+    prompt = request.system_prompt  # Before langchain 1.1, a request has only this text.
+    system = getattr(request, "system_message", prompt and SystemMessage(prompt))
+    messages = [*filter(None, [system]), *request.messages]
     return structure.steps_of(model, {} if request.tools else settings, messages)
 
 
@@ -141,15 +146,17 @@ def _last_reply(response: ModelResponse[Any]) -> AIMessage | None:
     return next((m for m in reversed(response.result) if isinstance(m, AIMessage)), None)
 
 
-def _text(result: ExtendedModelResponse[Any]) -> str | None:
-    message = _last_reply(result.model_response)
+def _text(response: ModelResponse[Any]) -> str | None:
+    message = _last_reply(response)
     return None if message is None else str(message.text)
 
 
-def _unscored(response: ModelResponse[Any]) -> ExtendedModelResponse[Any]:
-    """A tool can end the run, and the previous answer's confidence must not then stand for it."""
-    confidence = policy.skipped("The last step was a tool call, which is not scored.")
-    return ExtendedModelResponse(response, Command(update={KEY: confidence.to_dict()}))
+def _with_state(response: ModelResponse[Any], update: dict[str, Any]) -> Any:
+    if hasattr(types, "ExtendedModelResponse"):
+        return types.ExtendedModelResponse(response, Command(update=update))
+    # An older agent would keep the structured response of its previous turn.
+    internals.write_state(update | ({"structured_response": None} if "jump_to" in update else {}))
+    return response
 
 
 def _rewording(
@@ -165,7 +172,8 @@ def _rewording(
 
 def _served(
     response: ModelResponse[Any], draft: AIMessage, served: Any, confidence: Confidence
-) -> ExtendedModelResponse[Any]:
+) -> tuple[ModelResponse[Any], dict[str, Any]]:
+    """The response to give the agent, and the update to its state."""
     structured = response.structured_response is not None
     if isinstance(served, ModelResponse):
         response = served
@@ -187,5 +195,4 @@ def _served(
         messages = [marked if message is reply else message for message in messages]
     if structured and response.structured_response is None and not (reply and reply.tool_calls):
         update["jump_to"] = "end"  # Or the agent would keep asking for its structured answer.
-    response = ModelResponse(messages, response.structured_response)
-    return ExtendedModelResponse(response, Command(update=update))
+    return ModelResponse(messages, response.structured_response), update

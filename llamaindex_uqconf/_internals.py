@@ -53,7 +53,7 @@ def is_streaming(synthesizer: Any) -> bool:
 
 def empty_text(synthesizer: Any) -> str:
     """What a synthesizer says when it has no nodes, or when the model gave nothing."""
-    return str(synthesizer._empty_response)
+    return str(getattr(synthesizer, "_empty_response", "Empty Response"))  # Fixed, in older ones.
 
 
 def templates_of(synthesizer: Any) -> Mapping[str, Any]:

@@ -54,7 +54,8 @@ def guarded(agent: Agent, guard: Guard) -> Agent:
     twin: Any = copy.copy(agent)
     object.__setattr__(twin, "__class__", _guarded_class(type(twin)))
     vars(twin)["_guard"] = guard
-    twin.runtime.track_workflow(twin)
+    if hasattr(twin, "runtime"):  # Older workflows run by themselves.
+        twin.runtime.track_workflow(twin)
     return twin  # type: ignore[no-any-return]
 
 
@@ -68,10 +69,11 @@ def _watched(name: str, step: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(step)
     async def watched(self: Any, *args: Any, **kwargs: Any) -> Any:
         slot = _slot.get()
+        store = next(a for a in (*args, *kwargs.values()) if isinstance(a, Context)).store
         if slot.run is None:
-            question = await Context.get_step_context().store.get("user_msg_str")
-            slot.run = await AgentRun(self._guard, question).begin()
+            slot.run = await AgentRun(self._guard, await store.get("user_msg_str")).begin()
         run = slot.run
+        run.store = store
         event = await run.run(step(_view(self, run, name == _REASON), *args, **kwargs))
         if not isinstance(event, StopEvent):
             return event

@@ -21,7 +21,6 @@ from llama_index.core.base.llms.types import (
     CompletionResponseAsyncGen,
     CompletionResponseGen,
     LLMMetadata,
-    ToolCallBlock,
 )
 from llama_index.core.llms import CustomLLM
 from llama_index.core.llms.callbacks import llm_chat_callback, llm_completion_callback
@@ -175,18 +174,16 @@ class ScriptedToolLLM(ScriptedLLM, FunctionCallingLLM):
     def get_tool_calls_from_response(
         self, response: ChatResponse, error_on_no_tool_call: bool = True, **kwargs: Any
     ) -> list[ToolSelection]:
-        return [
-            ToolSelection(tool_id=b.tool_call_id, tool_name=b.tool_name, tool_kwargs=b.tool_kwargs)
-            for b in response.message.blocks
-            if isinstance(b, ToolCallBlock)
-        ]
+        calls = response.message.additional_kwargs.get("tool_calls", ())
+        return [ToolSelection(**call) for call in calls]
 
 
 def _chat_pieces(reply: Reply) -> list[ChatResponse]:
     if called := re.fullmatch(r"(\w+)\((\{.*\})\)", reply.text, re.DOTALL):
         name, arguments = called[1], json.loads(called[2])
-        call = ToolCallBlock(tool_call_id=uuid.uuid4().hex, tool_name=name, tool_kwargs=arguments)
-        return [ChatResponse(message=ChatMessage(role="assistant", blocks=[call]))]
+        call = {"tool_id": uuid.uuid4().hex, "tool_name": name, "tool_kwargs": arguments}
+        message = ChatMessage(role="assistant", additional_kwargs={"tool_calls": [call]})
+        return [ChatResponse(message=message)]
     return [
         ChatResponse(message=ChatMessage(p.text, role="assistant"), delta=p.delta, raw=p.raw)
         for p in list(_pieces(reply)) or [CompletionResponse(text="")]

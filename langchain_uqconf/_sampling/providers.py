@@ -121,7 +121,7 @@ def _client(model: Model, settings: Settings) -> tuning.Client:
         internals.model_name(model, settings.kwargs),
         fixed=provider is providers.GEMINI and internals.gemini_has_fixed_sampling(model),
         responses_api=_responds(model, settings.kwargs),
-        hint=(getattr(model, "profile", None) or {}).get("temperature") is False,
+        hint=(internals.profile_of(model) or {}).get("temperature") is False,
         defaults=internals.pipeline_settings(pipeline),
     )
 

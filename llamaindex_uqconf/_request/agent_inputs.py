@@ -7,8 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from llama_index.core.agent.react import prompts
 from llama_index.core.agent.workflow import ToolCallResult
-from llama_index.core.base.llms.types import ToolCallBlock
-from llama_index.core.llms import TextBlock
+from llama_index.core.llms import ChatMessage, TextBlock
 from llama_index.core.schema import MetadataMode, NodeWithScore
 from llama_index.core.tools import ToolOutput
 
@@ -20,6 +19,7 @@ from uqconf.history import Message
 HANDOFF = "handoff"
 # A ReAct agent remembers a whole turn, tool results and all, as one message of its own.
 _OBSERVED = re.compile(r"^Action: (\S+)\nAction Input: .*\nObservation: ((?s:.*?))\nThought:", re.M)
+_NAMES_HANDOFF = re.compile(rf"name(=|': )'{HANDOFF}'")
 _HEADERS = (prompts.REACT_CHAT_SYSTEM_HEADER, prompts.CONTEXT_REACT_CHAT_SYSTEM_HEADER)
 
 
@@ -47,16 +47,23 @@ def prompt_of(call: AgentCall, question: str, results: Sequence[ToolCallResult])
 def _turns(call: AgentCall, results: Sequence[ToolCallResult]) -> Iterator[Message]:
     """Each block of text, with a ReAct agent's observations as the tools' own words."""
     tools = {f"Observation: {result.tool_output.content}": result.tool_name for result in results}
-    handoffs = {HANDOFF}  # Ollama's calls have no id but the tool's name.
+    handoffs = repr(HANDOFF)  # Ollama's calls have no id but the tool's name.
     for message in call.messages:
-        handing = message.additional_kwargs.get("tool_call_id") in handoffs
+        answers = message.additional_kwargs.get("tool_call_id")
+        handing = bool(answers) and repr(answers) in handoffs
+        handoffs += _handoffs(message)
         for block in message.blocks:
-            if isinstance(block, ToolCallBlock) and block.tool_name == HANDOFF:
-                handoffs.add(block.tool_call_id or HANDOFF)
-            elif isinstance(block, TextBlock) and (handing or tools.get(block.text) == HANDOFF):
+            if isinstance(block, TextBlock) and (handing or tools.get(block.text) == HANDOFF):
                 yield Message("tool", "")
             elif isinstance(block, TextBlock):
                 yield Message("tool" if block.text in tools else message.role.value, block.text)
+
+
+def _handoffs(message: ChatMessage) -> str:
+    """Its calls to hand off, printed: older clients each keep a call in a shape of their own."""
+    blocks = [block for block in message.blocks if block.block_type == "tool_call"]
+    calls = [*blocks, *(message.additional_kwargs.get("tool_calls") or ())]
+    return "".join(shown for shown in map(repr, calls) if _NAMES_HANDOFF.search(shown))
 
 
 def _spoken(text: str) -> str:

@@ -15,7 +15,6 @@ from llama_index.core.agent.workflow import AgentOutput, BaseWorkflowAgent, ReAc
 from llama_index.core.base.response.schema import PydanticResponse, Response
 from llama_index.core.chat_engine.types import AgentChatResponse
 from llama_index.core.llms import ChatMessage, ChatResponse
-from llama_index.core.workflow import Context
 
 from llamaindex_uqconf._output import responses
 from llamaindex_uqconf._output.record import find
@@ -35,7 +34,10 @@ class AgentRun(Assessment):
 
     Attributes:
         stand_in: what is served in place of a withheld answer.
+        store: the workflow's state, as the current step has it.
     """
+
+    store: Any
 
     def __init__(self, guard: Guard, question: str) -> None:
         super().__init__(guard, question, asynchronous=True)
@@ -85,7 +87,7 @@ class AgentRun(Assessment):
             return _reply(_UNREADABLE) if call.react else None
         if answer is None:
             return None
-        store = Context.get_step_context().store
+        store = self.store
         if await store.get("num_iterations") + 1 == await store.get("max_iterations") and (
             call.react or "tools" in call.arguments
         ):

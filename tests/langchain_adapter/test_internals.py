@@ -68,6 +68,7 @@ def test_each_prompt_of_a_batch_is_found_as_it_was_given_and_not_as_it_is_traced
     assert [call.input for call in spy.calls] == prompts
 
 
+@pytest.mark.newest
 def test_the_version_3_stream_shows_its_call():
     spy, model = Spy(), sure()
     list(model.stream_events("Hi", {"callbacks": [spy]}, version="v3"))
@@ -160,6 +161,7 @@ async def test_a_middleware_can_tell_that_it_is_the_innermost():
     assert seen == [False, True] * 2
 
 
+@pytest.mark.newest
 def test_the_providers_private_switches(server):
     openai = client("openai", server)
     assert not internals.uses_responses_api(openai, {})

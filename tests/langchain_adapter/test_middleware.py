@@ -174,7 +174,7 @@ async def test_an_agent_on_the_real_client(how, server, search, searches, ask):
             return json.dumps(ROLLO)
         return Answer(tool_calls=(("search", {"topic": "raid"}),))
 
-    server.script, model = script, client("openai", server)
+    server.script, model = script, client("openai", server, model="gpt-4.1")
     if how == "middleware":
         agent = agent_of(model, [search], Leader, threshold=0.6)
     else:

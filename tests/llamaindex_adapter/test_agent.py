@@ -19,7 +19,6 @@ from llama_index.core.memory import ChatMemoryBuffer, Memory
 from llama_index.core.tools import FunctionTool, QueryEngineTool
 from llama_index.core.workflow import (
     Context,
-    Event,
     HumanResponseEvent,
     InputRequiredEvent,
     WorkflowRuntimeError,
@@ -39,6 +38,9 @@ from uqconf.signals import TokenProbability
 
 DRAFT, SAMPLE = "Ragnar", "Bjorn"
 STRICT = {"threshold": 0.6, "samples": 2}
+# The oldest workflows have no events of their own, and take a serializer only to save or restore.
+OLD = not hasattr(Context, "get_step_context")
+ALL_EVENTS = {} if OLD else {"expose_internal": True}
 kinds = pytest.mark.parametrize("kind", [FunctionAgent, ReActAgent])
 streams = pytest.mark.parametrize("streaming", [True, False], ids=["stream", "whole"])
 
@@ -84,7 +86,7 @@ def build(server, searches):
 async def watch(agent, *arguments, **options):
     """A run's result, its events, and all that it has shown or kept, as text."""
     run = agent.run(*arguments or [QUESTION], **options)
-    events = [event async for event in run.stream_events(expose_internal=True)]
+    events = [event async for event in run.stream_events(**ALL_EVENTS)]
     result, memory = await run, await run.ctx.store.get("memory")
     kept = (result, events, await memory.aget_all(), await run.ctx.store.get_state())
     raws = [getattr(event, "raw", None) for event in (result, *events)]
@@ -93,6 +95,8 @@ async def watch(agent, *arguments, **options):
 
 def lasting(agent, saved=None):
     """A Context that keeps its memory, which LlamaIndex's JSON serializer leaves out."""
+    if OLD:
+        return Context.from_dict(agent, saved, PickleSerializer()) if saved else Context(agent)
     return Context(agent, saved, PickleSerializer())
 
 
@@ -201,6 +205,7 @@ async def test_an_answer_that_was_cut_off_is_known_to_be(build, server, kind, st
     assert get_confidence(result).evidence.stop == "length"
 
 
+@pytest.mark.newest
 async def test_a_draft_that_a_react_agent_cannot_read_is_not_shown_either(build):
     llm = ScriptedLLM([f"Answer: {DRAFT}", "Thought: Well.\nAnswer: Rollo"], "Rollo")
     result, _, shown = await watch(with_confidence(build(ReActAgent, llm=llm), **STRICT))
@@ -245,7 +250,7 @@ async def test_a_later_turn_sees_what_was_served_and_the_earlier_results(
     kept = {"ctx": lasting(guarded)} if keeper in ("ctx", "restored") else {"memory": memory}
     await guarded.run(QUESTION, **kept)
     if keeper == "restored":
-        kept = {"ctx": lasting(guarded, kept["ctx"].to_dict())}
+        kept = {"ctx": lasting(guarded, kept["ctx"].to_dict(PickleSerializer()))}
     server.script = script("Odo", "Odo")
     confidence = get_confidence(await guarded.run("Name a defender.", **kept))
     evidence = confidence.evidence
@@ -329,6 +334,7 @@ async def test_on_abstain_can_give_a_structured_answer_or_another_guards(build):
     assert (str(result), get_confidence(result).value) == ("Rollo", 1)
 
 
+@pytest.mark.newest
 @kinds
 @pytest.mark.parametrize("team", [False, True], ids=["alone", "team"])
 @pytest.mark.parametrize("iterations", [1, 2])
@@ -364,7 +370,7 @@ async def test_after_a_raised_abstention_the_conversation_goes_on(build, server,
     guarded = with_confidence(build(kind), on_abstain=LowConfidenceError, **STRICT)
     run = guarded.run(QUESTION, ctx=lasting(guarded))
     events = [event async for event in run.stream_events()]
-    with pytest.raises(LowConfidenceError):
+    with pytest.raises(WorkflowRuntimeError if OLD else LowConfidenceError, match="withheld"):
         await run
     assert DRAFT not in repr(events) and ABSTENTION not in streamed(events)
     server.script = script("Odo", "Odo")
@@ -410,7 +416,7 @@ async def test_a_run_that_waited_for_a_person_is_guarded_when_it_is_restored(bui
     guarded = with_confidence(build(llm=llm, tools=[confirm]), **STRICT)
     run = guarded.run(QUESTION, ctx=lasting(guarded))
     await anext(e async for e in run.stream_events() if isinstance(e, InputRequiredEvent))
-    saved = run.ctx.to_dict()
+    saved = run.ctx.to_dict(PickleSerializer())
     await run.cancel_run()
     run = guarded.run(ctx=lasting(guarded, saved))
     run.ctx.send_event(HumanResponseEvent(response="Yes."))
@@ -471,5 +477,5 @@ async def test_what_cannot_be_guarded_is_refused(build):
             with_confidence(agent)
     with pytest.raises(TypeError, match="support CodeActAgent"):
         with_confidence(AgentWorkflow([CodeActAgent(lambda code: code, llm=sure())]))
-    with pytest.raises(TypeError, match="Pass the AgentWorkflow to with_confidence"):
+    with pytest.raises(WorkflowRuntimeError if OLD else TypeError, match="Pass the AgentWorkflow"):
         await AgentWorkflow([guarded]).run(QUESTION)

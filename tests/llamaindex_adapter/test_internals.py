@@ -19,7 +19,7 @@ from llama_index.core.query_engine import (
     SubQuestionQueryEngine,
     TransformQueryEngine,
 )
-from llama_index.core.response_synthesizers import CompactAndRefine, TreeSummarize
+from llama_index.core.response_synthesizers import CompactAndRefine, SimpleSummarize, TreeSummarize
 from llama_index.llms.openai import OpenAI, OpenAIResponses
 
 import llamaindex_uqconf
@@ -34,7 +34,7 @@ def sql_engine(llm=None):
     return NLSQLTableQueryEngine(database, llm=llm or sure(), embed_model=MockEmbedding(2))
 
 
-SYNTHESIZER = "_llm _streaming _verbose _output_cls _empty_response"
+SYNTHESIZER = "_llm _streaming _verbose _output_cls"
 CHAT = "_memory _node_postprocessors _get_response_synthesizer"
 CONTRACTS = {
     "refine": (lambda: CompactAndRefine(sure()), f"{SYNTHESIZER} _program_factory"),
@@ -60,6 +60,11 @@ CONTRACTS = {
 def test_the_private_names_are_still_there(build, names):
     built = build()
     assert [name for name in names.split() if not hasattr(built, name)] == []
+
+
+@pytest.mark.newest
+def test_a_synthesizers_own_text_for_no_answer_is_known():
+    assert internals.empty_text(SimpleSummarize(sure(), empty_response="None.")) == "None."
 
 
 def test_a_copy_of_refine_builds_its_programs_on_the_swapped_model():
