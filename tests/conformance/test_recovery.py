@@ -27,14 +27,20 @@ from llamaindex_adapter.kit import Shelf, engine_of
 from llamaindex_adapter.request.test_engines import sub_questions
 from llamaindex_adapter.test_sql import COUNT, Fleet
 from llamaindex_uqconf.testing import ScriptedLLM
+from support.labelled import labelled_rows
 from support.providers import Answer, ProviderServer
-from uqconf import Estimator, LowConfidenceError, flush
+from uqconf import LowConfidenceError, UqconfWarning, fit, flush
 from uqconf.adapters.policy import ABSTENTION
 
 DRAFT, BETTER = "The raiders were led by Ragnar.", "Rollo led the raiders."
 AGAIN = {"recover": True, "threshold": 0.6, "samples": 4}
 COUNTED = {"estimator": plain(), **AGAIN}
 WRONG, RIGHT = {"name": "Ragnar", "year": 845}, {"name": "Rollo", "year": 911}
+
+
+@pytest.fixture(scope="module")
+def profile():
+    return fit(labelled_rows(300), plain(), max_error=0.25)
 
 
 def torn(draft="Ragnar", better="Rollo"):
@@ -57,12 +63,12 @@ async def test_with_no_sample_that_passes_it_abstains(guard):
     assert (served.text, served.confidence.recovered) == (ABSTENTION, False)
 
 
-@pytest.mark.parametrize("mode", ["sync", "astream"])
-async def test_a_weak_claim_is_dropped_from_the_sample_too(guard):
-    trimming = Estimator(drop_below=0.7, recover=True, samples=4)
-    samples = [f"{BETTER} He had {n} horses." for n in (95, 96, 97, 98)]
-    served = await guard(DRAFT, samples, estimator=trimming).ask()
-    assert (served.text, served.confidence.recovered) == (BETTER, True)
+@pytest.mark.parametrize("mode", ["sync"])
+async def test_a_profile_certified_without_recover_is_void_with_it(guard, profile):
+    assert (await guard(BETTER, BETTER, estimator=profile).ask()).confidence.calibrated
+    with pytest.warns(UqconfWarning, match="without recover.*no certificate applies"):
+        served = await guard(DRAFT, BETTER, estimator=profile, recover=True).ask()
+    assert (served.text, served.confidence.calibrated) == (BETTER, False)
 
 
 @pytest.mark.parametrize("mode", ["sync", "astream"])

@@ -86,7 +86,8 @@ class Certifier:
     def _candidate(self, combiner: Logistic, threshold: float, served: Served) -> Candidate:
         if self.replays:
             # Two samples that agree say less than ten do, and the best of five is flattered. So
-            # the values are rescaled for what is really served. The threshold moves with them, which keeps the decisions.
+            # the values are rescaled for what is really served. The threshold moves with them,
+            # which keeps the decisions.
             served = self.replayer.serve(self.fitting, combiner, threshold)
         answered, wrong = served.count(threshold)
         # The model's own estimate steadies the count, which is noisy where few are answered.

@@ -8,6 +8,7 @@ from random import Random
 
 from scipy.stats import mannwhitneyu
 
+from uqconf.calibration.judges import judge_of
 from uqconf.errors import UqconfWarning
 from uqconf.estimator import Estimator
 from uqconf.evaluation.label_files import Labels
@@ -77,9 +78,14 @@ def check_unstated(
     """Where labels do not say how they were chosen, see whether their scores give it away."""
     if all(label.selection for label in labels.used):
         return []
-    chosen = [row.confidence.value for row in rows if row.scored]
-    scores = (score_record(record, estimator) for record in unlabelled)
-    if rest := [score.value for score in scores if score.status == "scored"]:
+    scores = [row.confidence for row in rows]
+    if unlabelled and judge_of(estimator) is not None:
+        # The judge was not asked about the unlabelled answers, so neither side may use it.
+        estimator = estimator.replace(judge=False)
+        scores = [score_record(row.record, estimator) for row in rows]
+    chosen = [score.value for score in scores if score.status == "scored"]
+    others = (score_record(record, estimator) for record in unlabelled)
+    if rest := [score.value for score in others if score.status == "scored"]:
         statistic, p_value = mannwhitneyu(chosen, rest)
         lean = statistic / (len(chosen) * len(rest)) - 0.5
         if p_value < _SIGNIFICANT and abs(lean) > _WELL_APART:

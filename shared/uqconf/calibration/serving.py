@@ -1,4 +1,4 @@
-"""What a combiner and threshold would have served for labelled rows, stopping and recovery included."""
+"""What a combiner and threshold would serve for labelled rows, with stopping or recovery."""
 
 from __future__ import annotations
 
@@ -78,6 +78,11 @@ class Replayer:
         return rule.confidence(rule.samples_needed(stop_at))
 
 
+def servable(score: Confidence, allow_truncated: bool) -> bool:
+    """Whether any threshold serves this answer."""
+    return score.status == "scored" and (allow_truncated or not score.truncated)
+
+
 class _Rule(Stopping):
     """The stopping rule, with its kept signals combined afresh by a combiner that can change."""
 
@@ -99,9 +104,7 @@ class _Values:
         self._known: dict[tuple[float | None, ...], float | None] = {}
 
     def __call__(self, score: Confidence) -> float | None:
-        """None for an answer that no threshold serves."""
-        withheld = score.status != "scored" or (score.truncated and not self._allow_truncated)
-        return None if withheld else self.combined(score)
+        return self.combined(score) if servable(score, self._allow_truncated) else None
 
     def combined(self, score: Confidence) -> float | None:
         key = tuple(score.signals.values())

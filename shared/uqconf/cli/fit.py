@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from uqconf.cli import labelling, options, target
+from uqconf.cli import judging, labelling, options, target
 from uqconf.cli.terminal import note, say
 
 
@@ -30,6 +30,9 @@ def fit(
     early_stop: Annotated[
         bool, typer.Option("--early-stop", help="Fit for early stopping, within --samples.")
     ] = False,
+    verify_with: judging.VerifyWith = None,
+    escalate: judging.Escalate = None,
+    recover: judging.Recover = False,
     labels: labelling.LabelFiles = None,
     labeller: labelling.Label = None,
     database: labelling.Database = None,
@@ -43,7 +46,8 @@ def fit(
     """Fit the confidence to labelled records, and certify a threshold.
 
     It uses every recorded sample unless --samples says fewer. If no threshold can be certified,
-    it writes nothing and exits with status 1.
+    it writes nothing and exits with status 1. --verify-with adds a judge to the score, and
+    --judge makes the labels.
     """
     from uqconf import calibration
     from uqconf.calibration.selection import thinned
@@ -53,8 +57,12 @@ def fit(
     if threshold is not None and max_error is not None:
         raise ValueError("Give --threshold or --max-error, not both: --max-error chooses it.")
     labelling.check_output(output, file, *labels or ())
-    label = labelling.labeller(labeller, database, judge, base_url)
-    estimator = options.estimator(preset, profile, threshold=threshold)
+    if base_url is not None and not any(map(judging.is_served, (judge, verify_with))):
+        raise ValueError("--base-url is the server of --judge openai:NAME or --verify-with.")
+    server = base_url if judging.is_served(judge) else None
+    label = labelling.labeller(labeller, database, judge, server)
+    checks = judging.settings(verify_with, base_url, escalate, recover)
+    estimator = options.estimator(preset, profile, threshold=threshold, **checks)
     given = Labels(labels) if labels else None
     stream = options.records(file, column, encoding, sheet)
     records = list(stream) if given is None else thinned(stream, given)

@@ -12,6 +12,7 @@ from os import PathLike
 from typing import Any
 
 from uqconf.errors import UqconfWarning
+from uqconf.evaluation.rows import logged
 from uqconf.records import Record, Source, cells
 from uqconf.records.columns import folded, listing
 from uqconf.records.reader import read_table
@@ -28,13 +29,17 @@ _WORDS = {
 
 @dataclass(frozen=True)
 class Label:
-    """One verdict. `correct` is None for a skip, and `selection` empty where it is not stated."""
+    """One verdict. `correct` is None for a skip, and `selection` empty where it is not stated.
+
+    `digest` and `answer` each say which text was judged, where the file has them.
+    """
 
     id: str
     correct: bool | None
     place: str
     selection: str = ""
     digest: str = ""
+    answer: str = ""
 
 
 def text_digest(record: Record) -> str:
@@ -48,7 +53,7 @@ class Labels:
 
     Attributes:
         used: once `apply` has finished, the label that each labelled or skipped record took.
-        notes: likewise, a sentence on the labels that found no record.
+        notes: likewise, sentences on the labels that found no record, or may be for another text.
     """
 
     NAME = "a review"
@@ -73,13 +78,23 @@ class Labels:
         """Yield every record with `correct` as these labels have it: None if they have none."""
         self.used, self.notes = [], []
         matched: dict[Label, str] = {}
-        seen = set()
+        seen, unclear = set(), 0
         for record in records:
             correct = None
             if self.names(record):
                 seen.add(record.id)
                 correct = self._verdict(record, matched)
+                if correct and _may_be_for_a_sample(self.used[-1], record):
+                    correct, unclear = False, unclear + 1
             yield record if record.correct is correct else replace(record, correct=correct)
+        if unclear:
+            # Leaving them out would hide weak answers that a lower threshold goes on to serve.
+            self.notes.append(
+                f"{unclear:,} requests labelled right were served a sample in place of their "
+                "first answer. The label may be for the sample, so the first answer counts as "
+                "wrong. If it was the one judged, put its text in a column 'answer'."
+            )
+            warnings.warn(self.notes[-1], UqconfWarning, stacklevel=2)
         self._account_for([label for label in self if label not in matched], seen)
 
     def _verdict(self, record: Record, matched: dict[Label, str]) -> bool | None:
@@ -113,6 +128,12 @@ class Labels:
             )
         self.notes.append(f"{len(unmatched):,} labels have an id that no record has, {example}.")
         warnings.warn(self.notes[-1], UqconfWarning, stacklevel=3)
+
+
+def _may_be_for_a_sample(label: Label, record: Record) -> bool:
+    """The review page shows the first answer, but the user saw the sample that replaced it."""
+    named = label.digest or label.answer.split() == record.evidence.answer.split()
+    return bool(logged(record).get("recovered")) and not named
 
 
 def _read(source: Source) -> Iterator[Label]:
@@ -152,4 +173,4 @@ def _label(place: str, row: Mapping[str, Any]) -> Label | None:
         correct = _WORDS[word] if word in _WORDS else cells.label(word)
     except ValueError:
         raise ValueError(f"The label is {word[:40]!r}. Write right, wrong or skip.") from None
-    return Label(id, correct, place, selection.lower(), digest)
+    return Label(id, correct, place, selection.lower(), digest, str(named.get("answer") or ""))

@@ -24,12 +24,14 @@ from uqconf.evaluation.repeats import group_repeats
 from uqconf.evidence import Evidence
 from uqconf.records import Record
 from uqconf.scoring import measure, reads_claims
-from uqconf.scoring.measuring import conclude
+from uqconf.scoring.escalation import escalates
+from uqconf.scoring.measuring import case_of, conclude
 from uqconf.text.v1.reading import read
 
 # Leaving out many rows would change what the rest stand for: after early stopping, the short
 # rows are the easy ones.
-_MOST_SHORT_ROWS = 0.05
+MOST_LEFT_OUT = 0.05
+ESCALATED = "If they were logged with escalate, give the same band (--escalate LOW HIGH)."
 # No threshold withholds these, so they say nothing about one.
 _UNGUARDED = {"no-claim": "replies that assert nothing", "skipped": "requests that were skipped"}
 
@@ -75,7 +77,7 @@ def label_rows(
     if labeller is not None and not callable(labeller):
         raise TypeError("labeller must be a function (answer, record), such as Containment().")
     notes = []
-    usable = [r for r in records if labeller or r.correct is not None or has_references(r)]
+    usable = [r for r in records if has_label(r, labeller)]
     if not usable:
         raise ValueError(
             "No row has a label. Add a 'correct' column (true or false), or 'references'."
@@ -91,11 +93,12 @@ def label_rows(
             notes.append(f"{count:,} {kind} were left out.")
     scores = [(record, score) for record, score in scores if score.status not in _UNGUARDED]
     short = [r for r, c in scores if c.status == "scored" and _is_short(r.evidence, estimator)]
-    if len(short) > _MOST_SHORT_ROWS * len(usable):
+    if len(short) > MOST_LEFT_OUT * len(usable):
         fewest = min(sample_count(r.evidence, estimator) for r in short)
         raise ValueError(
             f"{len(short):,} rows, such as {short[0].id}, have fewer than {estimator.samples} "
             f"samples. Use samples={fewest} (--samples), or record more, without early stopping."
+            + (f" {ESCALATED}" if not fewest and short[0].evidence.has_context else "")
         )
     if short:
         notes.append(f"{len(short):,} rows with under {estimator.samples} samples were left out.")
@@ -122,6 +125,10 @@ def label_rows(
     sources = ["the 'correct' column"] if sum(row.scored for row in rows) > len(wanted) else []
     sources += [labeller_name(chosen)] if wanted else []
     return Labelled(rows, " and ".join(sources), tuple(notes))
+
+
+def has_label(record: Record, labeller: Labeller | None) -> bool:
+    return labeller is not None or record.correct is not None or has_references(record)
 
 
 def label_all(labeller: Labeller, answers: Sequence[tuple[str, Record]]) -> list[bool]:
@@ -212,8 +219,15 @@ def digest(rows: Sequence[Row]) -> str:
     return hashlib.sha256(json.dumps(texts).encode()).hexdigest()[:16]
 
 
-def _is_short(evidence: Evidence, estimator: Estimator) -> bool:
+def _lacks_samples(evidence: Evidence, estimator: Estimator) -> bool:
     return sample_count(evidence, estimator) < estimator.samples
+
+
+def _is_short(evidence: Evidence, estimator: Estimator) -> bool:
+    """Whether a live request would have drawn more. Outside a band it draws none."""
+    return _lacks_samples(evidence, estimator) and escalates(
+        estimator, case_of(estimator, evidence)
+    )
 
 
 def logged(record: Record) -> Mapping[str, Any]:
@@ -225,7 +239,7 @@ def logged(record: Record) -> Mapping[str, Any]:
 def score_record(record: Record, estimator: Estimator) -> Confidence:
     """Score a record's first samples. A request logged without its evidence keeps its status."""
     status = logged(record).get("status")
-    if status == "skipped" or (status == "failed" and _is_short(record.evidence, estimator)):
+    if status == "skipped" or (status == "failed" and _lacks_samples(record.evidence, estimator)):
         reason = f"They were logged as {status}."
         return conclude(estimator, record.evidence, None, status, reason)
     try:

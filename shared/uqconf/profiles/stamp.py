@@ -79,6 +79,11 @@ class Calibration:
             return None
         now = digests(estimator)
         names = [n for n in {**now, **self.settings} if now.get(n) != self.settings.get(n)]
+        if names == ["recover"] and estimator.recover:
+            return (
+                "The profile was fitted without recover, and the best of several samples scores "
+                "too high: fit it again with recover (--recover)."
+            )
         if names:
             return f"The profile was fitted with another setting of {' and '.join(names)}."
         rule = stopping_rule(estimator)

@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from support.judge import literal
 from support.labelled import support_rows, write_rows
 from support.providers import ProviderServer
 from uqconf import Estimator
@@ -67,6 +68,20 @@ def test_the_judge_can_be_on_a_compatible_server(run):
     assert "labelled by a judge (grader)" in text
 
 
+@pytest.mark.server
+def test_a_judge_on_a_server_a_band_and_recover_go_into_the_profile(run, tmp_path):
+    samples = {"samples_correct": [True, True]}
+    rows = [{**r, "samples": r["context"][:1] * 2, **samples} for r in support_rows(60)]
+    write_rows(tmp_path / "rag.jsonl", rows)
+    with ProviderServer(lambda seen: literal(seen.prompt)) as server:
+        judge = f"--verify-with openai:big --base-url {server.openai_url}"
+        code, text = run(f"fit rag.jsonl {judge} --escalate 0 0.5 --recover --max-error 0.2 -o p")
+    assert code == 0, text
+    fitted = Estimator.load("p")
+    assert (fitted.signals[0].model, fitted.escalate, fitted.recover) == ("big", (0, 0.5), True)
+    assert len(server.requests) == 2 * sum(not row["correct"] for row in rows)
+
+
 def test_a_fit_that_is_no_good_warns(run, rows, tmp_path):
     write_rows(tmp_path / "bad.jsonl", [{**r, "correct": not r["correct"]} for r in rows[:60]])
     assert "Warning: The fit is no better than chance" in run("fit bad.jsonl")[1]
@@ -99,6 +114,8 @@ def test_queries_are_labelled_by_running_them(run, tmp_path):
         ("fit run.jsonl --labeller rouge:high", "not 'rouge:high'"),
         ("fit run.jsonl --labeller sql", "--database"),
         ("fit run.jsonl --base-url http://127.0.0.1:1", "--judge openai:NAME"),
+        ("fit run.jsonl --recover", "recover needs a threshold"),
+        ("fit run.jsonl --verify-with self", "lack the judge's reply"),
         ("fit run.jsonl --samples 9", "samples=5"),
         ("fit run.jsonl -o run.jsonl", "overwrite"),
         ("report run.jsonl -o absent/page.html", "folder that exists"),
