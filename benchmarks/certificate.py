@@ -33,6 +33,7 @@ from uqconf.scoring.logistic import Logistic
 LABELS = 1000
 LEVEL = 0.9
 LIMIT = 0.2
+_RIVAL = -2
 
 Rule = tuple[Logistic, float]
 
@@ -58,6 +59,9 @@ class World:
     accuracy: Floats
     copies: int = 1
     grouped: bool = True
+    of_a_sample: float | None = None
+    """If given, each answer in the lower half has a sample at `_RIVAL` with this accuracy."""
+    recover: bool = False
 
     @cached_property
     def _kinds(self) -> list[list[Row]]:
@@ -71,6 +75,14 @@ class World:
         drawn = rng.choice(len(self.levels), LABELS // self.copies, p=self.shares)
         right = rng.random(len(drawn)) < self.accuracy[drawn]
         rows = [self._kinds[i][r] for i, r in zip(drawn.tolist(), right.tolist(), strict=True)]
+        if self.of_a_sample is not None:
+            rivals = [
+                self._kinds[_RIVAL][r] for r in (rng.random(LABELS) < self.of_a_sample).tolist()
+            ]
+            rows = [
+                replace(row, rivals=(rival,) * bool(self.levels[i] < 0.5))
+                for row, rival, i in zip(rows, rivals, drawn, strict=True)
+            ]
         if self.copies == 1:
             return rows
         records = self.copies * [
@@ -85,8 +97,12 @@ class World:
     def truth(self, rule: Rule) -> tuple[float, float]:
         """Return the true coverage and error of a rule."""
         values = np.array([rule[0].combine({"agreement": level}) for level in self.levels])
-        served = self.shares * (values.round(12) >= rule[1])
-        return float(served.sum()), float(1 - served @ self.accuracy / served.sum())
+        passes = values.round(12) >= rule[1]
+        served, right = self.shares @ passes, self.shares @ (passes * self.accuracy)
+        if self.of_a_sample is not None and passes[_RIVAL]:
+            recovered = self.shares @ (~passes & (self.levels < 0.5))
+            served, right = served + recovered, right + recovered * self.of_a_sample
+        return float(served), float(1 - right / served)
 
 
 def worlds() -> list[World]:
@@ -102,7 +118,24 @@ def worlds() -> list[World]:
         World("Unanimous answers worse", six, tied, np.array([0.2, 0.6, 0.85, 0.9, 0.9, 0.76])),
         World("250 groups of 4 copies", six, tied, rising, copies=4),
         World("Just over the limit, each question five times", six, tied, over, copies=5),
-        World("The same, were repeats not grouped", six, tied, over, copies=5, grouped=False),
+        World(
+            "Each question five times, were repeats not grouped",
+            six,
+            tied,
+            over,
+            copies=5,
+            grouped=False,
+        ),
+        World("Recover, good samples", six, tied, rising, of_a_sample=0.75, recover=True),
+        World("Recover, just over the limit", six, tied, rising, of_a_sample=0.675, recover=True),
+        World("Recover, flattered samples", six, tied, rising, of_a_sample=0.4, recover=True),
+        World(
+            "Flattered samples, were it certified without recover",
+            six,
+            tied,
+            rising,
+            of_a_sample=0.4,
+        ),
     ]
 
 
@@ -146,10 +179,12 @@ def share(values: Sequence[float] | Sequence[bool]) -> str:
     return f"{np.mean(values):.1%}" if len(values) else "–"
 
 
-def simulations(count: int) -> Iterator[list[str]]:
-    estimator = Estimator.preset("lexical")
-    trainer = Trainer(estimator, Replayer(estimator))
+def simulations(count: int, only: str = "") -> Iterator[list[str]]:
     for number, world in enumerate(worlds()):
+        if only not in world.name.lower():
+            continue
+        estimator = Estimator.preset("lexical", recover=world.recover)
+        trainer = Trainer(estimator, Replayer(estimator))
         draws = (world.draw(np.random.default_rng([number, seed])) for seed in range(count))
         rules = (certified(trainer, rows, LIMIT, seed) for seed, rows in enumerate(draws))
         truths = [world.truth(rule) for rule in rules if rule]
@@ -224,12 +259,14 @@ def main() -> None:
     parser.add_argument("--splits", type=int, default=100)
     parser.add_argument("--stopping-splits", type=int, default=10)
     parser.add_argument("--mapie-split", action="store_true", help="also its slow split sequence")
+    parser.add_argument("--only", default="", help="just the simulations with this in their name")
     given = parser.parse_args()
-    recorded(given.data, given.splits, given.stopping_splits, given.mapie_split)
+    if not given.only:
+        recorded(given.data, given.splits, given.stopping_splits, given.mapie_split)
     table(
         f"{given.simulations:,} simulations each, {LABELS:,} labels, limit {LIMIT:.0%}",
         ["Traffic", "Certified", "Answered when certified", "Bound broken"],
-        simulations(given.simulations),
+        simulations(given.simulations, given.only.lower()),
     )
 
 
