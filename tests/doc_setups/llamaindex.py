@@ -1,23 +1,16 @@
-from llama_index.core import Document, MockEmbedding, Settings, VectorStoreIndex
-from openinference.instrumentation.llama_index import LlamaIndexInstrumentor
+from llama_index.core import MockEmbedding, Settings, VectorStoreIndex
+from llama_index.core.schema import TextNode
 
-from llamaindex_adapter.kit import TEXTS
-from llamaindex_adapter.otlp import Collector
 from llamaindex_uqconf.testing import ScriptedLLM
+from support import helpdesk
 
 
 def setup(monkeypatch):
-    # Samples that never varied would bring on the warning about that.
-    llm = ScriptedLLM("Rollo", ["Rollo", "It was Rollo."])
+    sample = helpdesk.sampler()
+    llm = ScriptedLLM(lambda call: helpdesk.answer(call.prompt), lambda call: sample(call.prompt))
     monkeypatch.setattr(Settings, "_llm", llm)
-    documents = [Document(text=text) for text in TEXTS]
-    index = VectorStoreIndex.from_documents(documents, embed_model=MockEmbedding(embed_dim=4))
-    with Collector() as collector:
-        monkeypatch.setenv("LANGSMITH_ENDPOINT", collector.url)
-        monkeypatch.setenv("LANGSMITH_API_KEY", "key")
-        try:
-            yield {"index": index, "llm": llm}
-        finally:
-            LlamaIndexInstrumentor().uninstrument()
-    sent = {attribute.key for span in collector.spans for attribute in span.attributes}
-    assert "langsmith.metadata.confidence_value" in sent
+    # The embeddings all tie, so the ids decide the passages' order.
+    nodes = [TextNode(text=text, id_=str(n)) for n, text in enumerate(helpdesk.ARTICLES)]
+    index = VectorStoreIndex(nodes, embed_model=MockEmbedding(embed_dim=4))
+    stronger = ScriptedLLM("The Team plan includes **20 GB** of storage per user.")
+    yield {"index": index, "llm": llm, "stronger_llm": stronger}
