@@ -2,8 +2,9 @@
 
     python benchmarks/prompt_context.py DATA --cases CASES
 
-DATA holds recorded/, and CASES holds assistants.jsonl. The classifier is fitted again without the
-prompts and documents that it is measured on. The shipped one is fitted on them all.
+DATA holds recorded/ and grounded/, and CASES holds assistants.jsonl. The classifier is fitted again
+without the prompts and documents that it is measured on. The shipped one is fitted on them all.
+The samples of modern_qa repeat its answers, so that only the context can catch a wrong one.
 """
 
 import sys
@@ -21,7 +22,7 @@ from recorded_rows import arguments, records, table
 
 from fitting import roles as fitting
 from fitting.data import fold_of, held_out
-from uqconf import Estimator, Prompt
+from uqconf import Estimator, Prompt, Reply
 from uqconf.material import roles, with_material
 from uqconf.material.question import asked_in
 
@@ -91,11 +92,13 @@ def mistaken(systems, rows):
     return share(flag for flags in found for flag in flags), share(map(any, found))
 
 
-def decisions(rows, prompts):
+def decisions(rows, prompts, steady=False):
     """Right answers served and wrong ones caught. With no prompts, the record is used as it is."""
     served = {True: [], False: []}
     for row, prompt in zip(rows, prompts or cycle([None]), strict=False):
         evidence = row.evidence.first(5)
+        if steady:
+            evidence = replace(evidence, replies=(Reply(evidence.answer),) * 5)
         if prompt is not None:
             read = with_material(prompt(evidence), evidence.answer)
             evidence = replace(evidence, question=read.question, context=read.passages)
@@ -119,6 +122,7 @@ def main():
     parser = arguments(__doc__)
     parser.add_argument("--cases", type=Path, required=True)
     parser.add_argument("--part", choices=list(PARTS), default="held-out")
+    parser.add_argument("--rows", type=int, help="use only so many rows of modern_qa")
     parser.add_argument("--timing", action="store_true", help="also time prompts of growing size")
     args = parser.parse_args()
     fitted, measured = PARTS[args.part]
@@ -136,8 +140,8 @@ def main():
         ][:count]
         for name, count in CLOSED_BOOK.items()
     }
-    part = "all" if args.part == "held-out" else "design"
-    chatty = answers(load(args.cases / "assistants.jsonl", part))
+    chatty = answers(load(args.cases / "assistants.jsonl", args.part))
+    modern = load(args.data / "grounded" / "modern_qa.jsonl", args.part)[: args.rows]
 
     header = ("Prompt", "Taken for context", "Words found")
     table(f"Documents in {len(frames)} frames", header, documents(frames, measured))
@@ -159,6 +163,8 @@ def main():
         "Read from the prompt": cycle(map(in_frame, frames)),
     }
     table("assistants", header, ((way, *decisions(chatty, p)) for way, p in ways.items()))
+    found = ((way, *decisions(modern, p, steady=True)) for way, p in ways.items())
+    table("modern_qa", header, found)
     for name, rows in quizzes.items():
         ways = {"None": None} | {way: cycle(map(under, found)) for way, found in lines}
         found = ((way, *decisions(rows, prompts)) for way, prompts in ways.items())

@@ -89,17 +89,17 @@ class _Reading:
         own = [text for text in (*turns, *prompt.drafts) if len(text) >= _SHORTEST_PLACED]
         known = [*filter(None, prompt.context_spans), *self._places(prompt.material, ())]
         hidden = self._places(own, known)
-        passages, found = [], []
+        passages, pointed, facts = [], False, False
         for at, (role, text) in enumerate(prompt.messages):
             if role == "tool" and at > self._asks and not prompt.context and text.strip():
                 passages.append(text)
                 self.plain = True
             elif role in _SYSTEM or (role == "user" and at >= self._turn):
-                found.append(one := self._read(at, _within(known, at), _within(hidden, at)))
+                one = self._read(at, _within(known, at), _within(hidden, at), pointed)
                 passages += one.passages
                 self.stated += one.stated
-                announced = any(f.pointed for f in found) and any(f.facts for f in found)
-                self.plain = self.plain or announced or self._has_documents(role, text, one)
+                pointed, facts = pointed or one.pointed, facts or bool(one.facts)
+                self.plain |= (pointed and facts) or self._has_documents(role, text, one)
         return passages
 
     def _has_documents(self, role: str, text: str, found: Found) -> bool:
@@ -125,17 +125,17 @@ class _Reading:
     def _places(self, texts: Sequence[str], taken: Iterable[Span]) -> list[Span]:
         return list(filter(None, spans_of(self._prompt.messages, texts, taken)))
 
-    def _read(self, at: int, known: list[Place], hidden: list[Place]) -> Found:
+    def _read(self, at: int, known: list[Place], hidden: list[Place], pointed: bool) -> Found:
         prompt, span = self._prompt, self._prompt.question_span
         role, text = prompt.messages[at]
         asked = span[1:] if span and span.message == at else None
         exact = bool(known) or prompt.question in prompt.filled
         if asked or (at == self._asks and span is None):
             hidden += _question_line(text, asked, exact)
-        found = find(text, known, hidden)
+        found = find(text, known, hidden, pointed)
         # What a user merely says does not add to the application's own documents.
         retrieved = prompt.context or prompt.nothing_found
-        beside = retrieved or (self.plain and found.bulk < _BULK)
+        beside = retrieved or (self.plain and sum(map(len, found.passages)) < _BULK)
         return Found() if role == "user" and beside and not (exact or found.pointed) else found
 
 

@@ -20,6 +20,8 @@ _LONE, _EDGE = 0.8, 0.1
 # From here on a sentence counts as informing, as a document's, and as a pointer to documents.
 _STATES, _SURE, _POINTS = 0.7, 0.9, 0.75
 _LONGEST_TITLE = 80
+# A guide reads much like instructions, but few instructions run to a paragraph this long.
+_LONG = 200
 
 _LABEL = r"[\s>*-]*(?:{})\**[ \t]?[:：]"
 _USER = re.compile(_LABEL.format("user|human|customer"), re.I)
@@ -54,9 +56,14 @@ class Found:
     introduced: bool = False
 
 
-def find(text: str, known: Sequence[Place] = (), hidden: Sequence[Place] = ()) -> Found:
-    """Read a message, less the documents that are `known` and the text that is `hidden`."""
-    reader, start = _Reader(text), 0
+def find(
+    text: str, known: Sequence[Place] = (), hidden: Sequence[Place] = (), pointed: bool = False
+) -> Found:
+    """Read a message, less the documents that are `known` and the text that is `hidden`.
+
+    `pointed` says that an earlier message has announced documents.
+    """
+    reader, start = _Reader(text, pointed), 0
     documents = set(known)
     for place in sorted([*known, *hidden, (len(text), len(text))]):
         if start < place[0]:
@@ -91,8 +98,8 @@ class _Reader:
         examples: the heading, tag or label that opened the examples that it is among.
     """
 
-    def __init__(self, text: str) -> None:
-        self._text, self.found = text, Found()
+    def __init__(self, text: str, pointed: bool) -> None:
+        self._text, self._pointed, self.found = text, pointed, Found()
         self.expects = False
         self.examples: str | None = None
         self._announced = self._introduces = False
@@ -160,7 +167,11 @@ class _Reader:
             return []
         self.found.introduced |= self._introduces and _lean(run) > _INTRODUCED
         self._introduces = False
-        self.expects = _lean(run) > (_EXPECTED if self.expects else _UNEXPECTED)
+        least = _EXPECTED if self.expects else _UNEXPECTED
+        if not self.expects and run[-1].end - run[0].start >= _LONG:
+            promised = self._pointed or self.found.pointed or self.found.bulk
+            least = _EXPECTED if promised else _INTRODUCED
+        self.expects = _lean(run) > least
         if self.expects:
             inside = [at for at, roles in said if roles.informs > _EDGE or _asks(run[at])]
             # Brackets and figures around the document's words are part of it.

@@ -195,11 +195,46 @@ def test_questions_and_answers_under_a_pointer_are_a_document():
     assert read(("user", text)).passages == (faq,)
 
 
+@pytest.mark.parametrize(
+    "plans",
+    [
+        "- Free: 20 GB\n- Plus: 2 TB, $9.99 a month",
+        "free:\n  storage: 20 GB\nplus:\n  storage: 2 TB",
+        f"{PLAN}\nHeads-up: backups count towards the limit.",
+    ],
+)
+def test_a_documents_own_labels_stay_with_it(plans):
+    assert under(f"Context:\n{plans}").passages == (plans,)
+
+
 def test_a_documents_own_steps_stay_with_it():
     steps = (
         "Deleted projects are kept for 30 days. Open Trash. Do not empty it. Then click Restore."
     )
     assert under(f"Context:\n{steps}\n\n{RULES}").passages == (steps,)
+
+
+GUIDE = (
+    "Open the Files tab and pick a folder. Click Share, and type the address of each person. "
+    "Choose whether they can edit or only view. Add a note if you like. Then press Send, and "
+    "wait for the green tick before you close the tab."
+)
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        [
+            ("system", f"Use the context below. Say so if you do not know.\n\n{GUIDE}"),
+            ("user", "How?"),
+        ],
+        [("system", "Answer from the context."), ("user", f"{GUIDE}\n\nHow?")],
+    ],
+    ids=["after a pointer", "in the next message"],
+)
+def test_a_guide_is_a_document_though_it_gives_orders(messages):
+    prompt = read(*messages, question="How?", answer="Click Share, and type each address.")
+    assert prompt.passages == (GUIDE,)
 
 
 def test_a_document_from_an_earlier_turn_counts_for_a_follow_up_only():
