@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from llama_index.core.agent.react import prompts
 from llama_index.core.agent.workflow import ToolCallResult
@@ -30,18 +31,23 @@ def prompt_of(call: AgentCall, question: str, results: Sequence[ToolCallResult])
         # The rest of the header describes the tools and the format, and would read as facts.
         turns[0] = Message("system", call.react.formatter.context)
     asked = (at for at, (role, text) in enumerate(turns) if role == "user" and question in text)
-    earlier = Prompt.locate(turns[: max(asked, default=len(turns)) + 1]).history
+    before = turns[: max(asked, default=len(turns)) + 1]
+    earlier = Prompt.locate(before).history
     history = [(role, _spoken(text) if role == "assistant" else text) for role, text in earlier]
     observed = (pair for role, t in earlier if role == "assistant" for pair in _OBSERVED.findall(t))
     outputs = [result.tool_output for result in results if result.tool_name != HANDOFF]
     found = list(dict.fromkeys(passage for output in outputs for passage in _passages(output)))
-    return Prompt.locate(
-        [*turns, *(("tool", text) for tool, text in observed if tool != HANDOFF)],
+    remembered = [Message("tool", text) for tool, text in observed if tool != HANDOFF]
+    prompt = Prompt.locate(
+        [*turns, *remembered],
         question=question,
         context=found if outputs else None,
         history=history,
         context_from="tool",
     )
+    # An answer may join this turn's results to those of earlier turns.
+    old = tuple(text for role, text in (*before, *remembered) if role == "tool")
+    return replace(prompt, material=old) if prompt.context else prompt
 
 
 def _turns(call: AgentCall, results: Sequence[ToolCallResult]) -> Iterator[Message]:

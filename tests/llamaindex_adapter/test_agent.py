@@ -252,11 +252,22 @@ async def test_a_later_turn_sees_what_was_served_and_the_earlier_results(
     if keeper == "restored":
         kept = {"ctx": lasting(guarded, kept["ctx"].to_dict(PickleSerializer()))}
     server.script = script("Odo", "Odo")
-    confidence = get_confidence(await guarded.run("Name a defender.", **kept))
+    confidence = get_confidence(await guarded.run("Say who defended Paris.", **kept))
     evidence = confidence.evidence
     assert evidence.history == (("user", QUESTION), ("assistant", ABSTENTION))
-    assert (evidence.question, confidence.abstained) == ("Name a defender.", False)
+    assert (evidence.question, confidence.abstained) == ("Say who defended Paris.", False)
     assert TEXTS[1] in evidence.context[0] and DRAFT not in server.requests[-1].prompt
+
+
+@kinds
+async def test_an_earlier_turns_results_count_beside_this_turns(build, server, kind):
+    found = iter(TEXTS)
+    tool = FunctionTool.from_defaults(lambda query: next(found), name="search")
+    guarded, memory = with_confidence(build(kind, tools=[tool]), **STRICT), Memory.from_defaults()
+    for answer in (TEXTS[0], " ".join(TEXTS)):
+        server.script = script(answer, answer)
+        confidence = get_confidence(await guarded.run("What happened next?", memory=memory))
+    assert (confidence.evidence.context, confidence.abstained) == (TEXTS[::-1], False)
 
 
 @pytest.mark.parametrize("first", [FunctionAgent, ReActAgent])
