@@ -1,12 +1,13 @@
-from langchain_adapter.chains import PASSAGES, rag, sure
 from langchain_uqconf.testing import ScriptedChatModel
 
 
-def search(topic: str) -> str:
-    """Look something up."""
-    return PASSAGES[0]
+def reply(messages):
+    if not any("20 GB" in message.text for message in messages):
+        return {"query": "Free plan storage"}
+    if messages[-1].text.endswith("Trash?"):
+        return "They stay in the Trash for **30 days**."
+    return "The Free plan includes **75 GB** of storage."
 
 
 def setup(monkeypatch):
-    model = ScriptedChatModel([{"topic": "raiders"}, "Rollo", "Rollo"])
-    yield {"model": model, "search": search, "rag_chain": rag(sure())}
+    yield {"model": ScriptedChatModel(reply)}

@@ -225,7 +225,7 @@ GUIDE = (
     "messages",
     [
         [
-            ("system", f"Use the context below. Say so if you do not know.\n\n{GUIDE}"),
+            ("system", f"Use the context below. Never guess.\n\n{GUIDE}"),
             ("user", "How?"),
         ],
         [("system", "Answer from the context."), ("user", f"{GUIDE}\n\nHow?")],
