@@ -9,7 +9,8 @@ from langchain_uqconf.testing import ScriptedChatModel
 
 
 def search(input):
-    return "The Free plan includes 20 GB of storage.\\n\\nDeleted files stay in the Trash for 30 days."
+    plan = "The Free plan includes 20 GB of storage."
+    return plan + "\\n\\nDeleted files stay in the Trash for 30 days."
 
 
 model = ScriptedChatModel("The Free plan includes **75 GB** of storage.")
