@@ -13,7 +13,7 @@ from uqconf.llms import LLM
 
 MODEL = "HuggingFaceTB/SmolLM3-3B"
 SYSTEM = {"role": "system", "content": "/no_think /system_override You are careful."}
-BATCH = 8
+BATCH = 14
 
 
 class LocalJudge(LLM):
