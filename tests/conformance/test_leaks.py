@@ -27,6 +27,7 @@ from llamaindex_adapter.kit import FIRM, engine_of
 from llamaindex_adapter.request.test_engines import sub_questions
 from llamaindex_adapter.test_sql import Fleet
 from llamaindex_uqconf.testing import ScriptedLLM
+from support import judge
 from support.providers import ProviderServer
 from uqconf import Confidence, Estimator, LowConfidenceError, Reply
 from uqconf.adapters.policy import ABSTENTION
@@ -120,7 +121,10 @@ async def test_no_entry_point_lets_a_marker_out(guard, mode, on_abstain, request
 
 @pytest.mark.parametrize(
     ("kept", "options"),
-    [("", {**STRICT, "recover": True, "samples": 4}), (FIRM, {"estimator": Estimator(drop_below=0.5)})],
+    [
+        ("", {**STRICT, "recover": True, "samples": 4}),
+        (FIRM, {"estimator": Estimator(drop_below=0.5)}),
+    ],
     ids=["recovered", "dropped"],
 )
 async def test_nor_does_one_that_serves_a_sample_or_the_rest_of_the_draft(guard, kept, options):
@@ -238,6 +242,14 @@ async def test_in_this_process_an_error_has_the_answer_and_fields_keep_the_users
     confidence = raised.value.confidence
     assert (confidence.answer, [p.name for p in confidence.parts]) == (draft, ["name", "field 2"])
     assert pickle.loads(pickle.dumps(raised.value)).confidence == confidence
+
+
+@pytest.mark.parametrize("mode", ["sync"])
+async def test_a_judges_reason_does_not_name_a_field_that_the_model_made_up(guard):
+    options = {"judge": judge.literal, "samples": 0, "on_abstain": LowConfidenceError}
+    with pytest.raises(LowConfidenceError, match="the weakest field is field 1, which") as raised:
+        await guard(json.dumps({"Zqx": 1, "year": 2}), OTHER, threshold=0.6, **options).ask()
+    assert "Zqx" not in str(raised.value)
 
 
 @pytest.mark.parametrize("mode", ["sync", "astream"])

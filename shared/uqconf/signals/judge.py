@@ -152,6 +152,10 @@ class Judge(Signal):
             for i, item in enumerate(items)
         )
         note = verdicts.note(parts, False)
+        if note and case.value is not None:
+            # A guard looks for these words, to hide a name that the model chose.
+            weakest = min(parts, key=_value)
+            note = f"the weakest field is {weakest.name}, which is {weakest.reason}"
         passage = None if note else next((p.passage for p in parts if p.passage is not None), None)
         note = f"by the judge, {note or 'every claim holds'}"
         return Reading(min(map(_value, parts)), parts, passage=passage, note=note)
