@@ -1,11 +1,13 @@
-"""How both adapters hold under load, with default settings and chatty answers from a context.
+"""Measure each goal for load, with default settings and chatty answers from a context.
 
     python benchmarks/load.py crowd [--requests 200] [--delay 8] [--server]
+    python benchmarks/load.py limit
     python benchmarks/load.py stalls [--only "1,000 passages"]
     python benchmarks/load.py stopping
 
 `crowd` compares many requests at once with one alone. The model sleeps for `delay` seconds; with
 `--server`, it is the real OpenAI client, calling a loopback server in another process.
+`limit` shows what a `max_concurrency` of the user's does, and what hung samples do to others.
 `stalls` finds the longest that the event loop is held up, each case in a fresh process.
 `stopping` times early stopping on samples that keep it undecided. Measure on an idle machine.
 """
@@ -14,161 +16,32 @@ import argparse
 import asyncio
 import gc
 import itertools
+import logging
+import logging.handlers
 import multiprocessing
-import re
 import statistics
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
-from random import Random
+
+from load_apps import ADAPTERS, Size, replied, reply
+
+from uqconf import Estimator
 
 CROWD_GOAL, STALL_GOAL_MS = 1.2, 20
-# Passages, sentences in each, sentences in the answer, samples.
 SIZES = {
-    "first use": (4, 6, 3, 5),
-    "1,000 passages": (1000, 8, 3, 5),
-    "5,000 passages": (5000, 8, 3, 5),
-    "5,000 passages, short answer": (5000, 8, 0, 5),
-    "20 long passages": (20, 2000, 3, 5),
-    "200,000-character answer": (4, 600, 2200, 5),
-    "1,000 samples": (4, 6, 3, 1000),
+    "first use": Size(),
+    "1,000 passages": Size(1000, 8),
+    "5,000 passages": Size(5000, 8),
+    "5,000 passages, short answer": Size(5000, 8, claims=0),
+    "20 long passages": Size(20, 2000),
+    "1,000 passages in the prompt": Size(1000, 8, in_prompt=True),
+    "5,000 passages in the prompt": Size(5000, 8, in_prompt=True),
+    "200,000-character answer": Size(4, 600, claims=2200),
+    "1,000 samples": Size(samples=1000),
 }
-OPENINGS = ("Good question!", "Happy to help.", "Sure, here you go.", "Thanks for asking!")
-FACTS = (
-    "The {0} plan keeps deleted {1} files for **{2} days**, after which they are removed.",
-    "An admin can export up to {2} {1} reports a month from the {0} settings page.",
-    "Orders of {1} parts ship from the {0} warehouse within {2} hours of payment.",
-    "To add a {1} seat to a {0} workspace costs ${2} a year, billed with the next invoice.",
-)
-_turns = itertools.count()
-
-
-@cache
-def facts(topic, count):
-    """Each topic has its own sentences, so that no cache can flatter a run."""
-    rng = Random(topic)
-
-    def name():
-        return "".join(rng.choices(["ka", "lo", "mi", "ren", "tu", "vas", "po", "del", "sha"], k=4))
-
-    return [FACTS[i % 4].format(name().title(), name(), rng.randint(2, 900)) for i in range(count)]
-
-
-def passages(topic, size):
-    count, each = size[:2]
-    found = facts(topic, count * each)
-    return [" ".join(found[i : i + each]) for i in range(0, len(found), each)]
-
-
-def question(topic):
-    return f"What should I know about ticket {topic}?"
-
-
-def reply(prompt, size):
-    """A chatty answer. No two are the same."""
-    topic, turn = int(re.findall(r"about ticket (\d+)", prompt[-500:])[-1]), next(_turns)
-    said = facts(topic, size[0] * size[1])[: size[2] or 1]
-    if not size[2]:
-        return said[0]
-    said = Random(turn).sample(said, len(said)) if len(said) < 10 else said
-    listed = "\n".join(f"- {fact}" for fact in said)
-    return f"{OPENINGS[turn % 4]}\n\n{listed}\n\nLet me know if you need anything else{'!' * (turn % 7 + 1)}"
-
-
-def langchain(size, delay, url):
-    """Return the bare chain's sync and async calls, the guarded one's, and `get_confidence`."""
-    from langchain_core.language_models import BaseChatModel
-    from langchain_core.messages import AIMessage
-    from langchain_core.outputs import ChatGeneration, ChatResult
-    from langchain_core.prompts import ChatPromptTemplate
-    from langchain_core.runnables import RunnableLambda
-
-    from langchain_uqconf import get_confidence, with_confidence
-
-    class Sleeping(BaseChatModel):
-        temperature: float = 0.0
-        _llm_type = property(lambda self: "sleeping")
-
-        def _generate(self, messages, stop=None, **more):
-            time.sleep(delay)
-            return said(messages)
-
-        async def _agenerate(self, messages, stop=None, **more):
-            await asyncio.sleep(delay)
-            return said(messages)
-
-    def said(messages):
-        message = AIMessage(reply(messages[-1].content, size))
-        return ChatResult(generations=[ChatGeneration(message=message)])
-
-    def joined(given):
-        return {**given, "context": "\n\n".join(given["context"])}
-
-    model = Sleeping()
-    if url:
-        from langchain_openai import ChatOpenAI
-
-        model = ChatOpenAI(model="gpt-4o", base_url=url, api_key="loopback", temperature=0)
-    template = ChatPromptTemplate.from_template("{context}\n\nQuestion: {question}")
-    chain = RunnableLambda(joined) | template | model
-    guarded = with_confidence(chain, samples=size[3], threshold=0.5)
-
-    def given(topic):
-        return {"context": passages(topic, size), "question": question(topic)}
-
-    calls = [(one.invoke, one.ainvoke) for one in (chain, guarded)]
-    return given, *calls, get_confidence
-
-
-def llamaindex(size, delay, url):
-    from llama_index.core.llms import CompletionResponse, CustomLLM, LLMMetadata
-    from llama_index.core.llms.callbacks import llm_completion_callback
-    from llama_index.core.query_engine import RetrieverQueryEngine
-    from llama_index.core.retrievers import BaseRetriever
-    from llama_index.core.schema import NodeWithScore, TextNode
-
-    from llamaindex_uqconf import get_confidence, with_confidence
-
-    class Sleeping(CustomLLM):
-        temperature: float = 0.0
-        metadata = property(lambda self: LLMMetadata(context_window=4_000_000))
-
-        @llm_completion_callback()
-        def complete(self, prompt, formatted=False, **more):
-            time.sleep(delay)
-            return CompletionResponse(text=reply(prompt, size))
-
-        @llm_completion_callback()
-        async def acomplete(self, prompt, formatted=False, **more):
-            await asyncio.sleep(delay)
-            return CompletionResponse(text=reply(prompt, size))
-
-        def stream_complete(self, prompt, formatted=False, **more):
-            yield self.complete(prompt)
-
-    class Shelf(BaseRetriever):
-        def _retrieve(self, query_bundle):
-            return nodes[query_bundle.query_str]
-
-    def given(topic):
-        found = [NodeWithScore(node=TextNode(text=t), score=1.0) for t in passages(topic, size)]
-        nodes[question(topic)] = found
-        return question(topic)
-
-    nodes, model = {}, Sleeping()
-    if url:
-        from llama_index.llms.openai import OpenAI
-
-        model = OpenAI(model="gpt-4o", api_base=url, api_key="loopback", temperature=0)
-    engine = RetrieverQueryEngine.from_args(Shelf(), llm=model)
-    guarded = with_confidence(engine, samples=size[3], threshold=0.5)
-    return given, *[(one.query, one.aquery) for one in (engine, guarded)], get_confidence
-
-
-ADAPTERS = {"LangChain": langchain, "LlamaIndex": llamaindex}
 
 
 def serve(delay, connection):
@@ -176,7 +49,7 @@ def serve(delay, connection):
     from support.providers import Answer, ProviderServer
 
     def script(request):
-        return Answer(reply(request.prompt, SIZES["first use"]), delay=delay)
+        return Answer(reply(request.prompt, Size()), delay=delay)
 
     with ProviderServer(script, keep=False) as server:
         connection.send(server.openai_url)
@@ -216,7 +89,7 @@ async def crowd(requests, delay, url):
     print(f"{'':18}alone s  median  slowest  bare slowest  CPU ms each  bare  lost  withheld")
     topics = itertools.count()
     for (name, build), asynchronous in itertools.product(ADAPTERS.items(), (False, True)):
-        given, bare, guarded, get_confidence = build(SIZES["first use"], delay, url)
+        given, bare, guarded, get_confidence = build(Size(), delay, url)
         runs, cpu = [], []
         # The first run opens the client and loads the weights.
         for calls, count in ((guarded, 1), (guarded, 1), (bare, requests), (guarded, requests)):
@@ -236,27 +109,57 @@ async def crowd(requests, delay, url):
         )
 
 
-async def longest_stall(call, given):
-    """In ms: the longest gap between the loop's turns, its own CPU in one, and a collection."""
-    clocks, worst, began = (time.perf_counter, time.thread_time), [0.0, 0.0, 0.0], [0.0]
+async def limit(requests=40, most=10, delay=0.2):
+    print(f"### max_concurrency={most}, {requests} requests, {delay:g} s for each call\n")
+    flying, counts, order = set(), [], []
+    log = logging.handlers.BufferingHandler(1000)
+    logging.getLogger("uqconf").addHandler(log)
 
-    def collecting(phase, info):
-        if phase == "stop":
-            worst[2] = max(worst[2], time.thread_time() - began[0])
-        began[0] = time.thread_time()
+    async def model(prompt):
+        flying.add(asyncio.current_task())
+        counts.append(len(flying))
+        try:
+            await asyncio.sleep(1000 if prompt == "Hang?" else delay)
+        finally:
+            flying.discard(asyncio.current_task())
+        return f"Rollo{'!' * (len(counts) % 3)}"
 
+    async def one(estimator, number):
+        await estimator.aassess(model, f"Who led raid {number}?", "Rollo")
+        order.append(number)
+
+    await asyncio.gather(*(one(Estimator(max_concurrency=most), n) for n in range(requests)))
+    late = max(place - number for place, number in enumerate(order))
+    print(f"most calls in flight: {max(counts)}")
+    print(f"most younger requests that ended before an older one: {late}")
+    print(f"warnings: {len(log.buffer)}\n")
+
+    print("### A request behind 20 whose samples hang until a timeout of 2 s\n")
+    for bound in (None, most):
+        estimator = Estimator(max_concurrency=bound, timeout=2)
+        hung = asyncio.gather(*(estimator.aassess(model, "Hang?", "Rollo") for _ in range(20)))
+        await asyncio.sleep(1)
+        found = await estimator.aassess(model, "Who led the raiders?", "Rollo")
+        print(f"max_concurrency={bound}: {found.status} after {found.seconds:.2f} s")
+        await hung
+
+
+async def longest_stalls(call, given):
+    """The longest gaps between the loop's turns, in ms: up to the answer, and from then on.
+
+    Each is by the clock and by the process's CPU time, which other processes hardly change.
+    """
+    clocks, worst = (time.perf_counter, time.process_time), [[0.0, 0.0], [0.0, 0.0]]
     gc.collect()
-    gc.callbacks.append(collecting)
+    replied.clear()
     task = asyncio.create_task(call(given))
     while not task.done():
         before = [clock() for clock in clocks]
-        turned = asyncio.get_running_loop().create_future()
-        asyncio.get_running_loop().call_later(0.001, turned.set_result, None)
-        await turned
+        await asyncio.sleep(0.001)
+        phase = worst[bool(replied)]
         for index, clock in enumerate(clocks):
-            worst[index] = max(worst[index], clock() - before[index])
-    gc.callbacks.remove(collecting)
-    return [1000 * seconds for seconds in worst], task.result()
+            phase[index] = max(phase[index], 1000 * (clock() - before[index]))
+    return *worst, task.result()
 
 
 def stall_case(adapter, case):
@@ -264,27 +167,25 @@ def stall_case(adapter, case):
 
     async def both():
         await bare[1](given(0))  # The framework's own first use.
-        alone, _ = await longest_stall(bare[1], given(0))
-        found, output = await longest_stall(guarded[1], given(0))
+        alone, _, _ = await longest_stalls(bare[1], given(0))
+        answering, scoring, output = await longest_stalls(guarded[1], given(0))
         assert get_confidence(output).status == "scored", get_confidence(output)
-        return found, alone[0]
+        return *scoring, answering[0], alone[0]
 
     return asyncio.run(both())
 
 
 def stalls(only):
-    print(f"### The longest stall of the event loop, in ms; goal {STALL_GOAL_MS}\n")
-    print(f"{'':42}stall  loop's CPU  collection  bare stall")
+    print(f"### The longest stall of the event loop, in ms; goal {STALL_GOAL_MS} for scoring\n")
+    titles = "scoring", "by CPU time", "answering", "unguarded"
+    print(f"{'':42}" + "".join(f"{title:>13}" for title in titles))
     for case, adapter in itertools.product([only] if only else SIZES, ADAPTERS):
         with ProcessPoolExecutor(1) as fresh:
-            (wall, own, collection), bare = fresh.submit(stall_case, adapter, case).result()
-        figures = f"{wall:5.0f}{own:12.0f}{collection:12.0f}{bare:12.0f}"
-        print(f"{case:30}{adapter:12}{figures}", flush=True)
+            figures = fresh.submit(stall_case, adapter, case).result()
+        print(f"{case:30}{adapter:12}" + "".join(f"{ms:13.0f}" for ms in figures), flush=True)
 
 
 def stopping():
-    from uqconf import Estimator
-
     print("### Early stopping on a close case\n\nbudget  drawn  CPU s")
     for budget in (50, 125, 250, 500, 1000):
         estimator = Estimator(samples=budget, threshold=0.5, early_stop=True)
@@ -295,7 +196,7 @@ def stopping():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("part", choices=["crowd", "stalls", "stopping"])
+    parser.add_argument("part", choices=["crowd", "limit", "stalls", "stopping"])
     parser.add_argument("--requests", type=int, default=200)
     parser.add_argument("--delay", type=float, default=8.0, help="seconds for each call")
     parser.add_argument("--server", action="store_true", help="use the real OpenAI client")
@@ -303,6 +204,8 @@ def main():
     options = parser.parse_args()
     if options.part == "stalls":
         stalls(options.only)
+    elif options.part == "limit":
+        asyncio.run(limit())
     elif options.part == "stopping":
         stopping()
     elif options.server:

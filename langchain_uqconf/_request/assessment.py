@@ -77,7 +77,8 @@ class Assessment(Flow[ModelCall]):
         call = self._as_sampled(call)
         if call.model is None:
             raise Unscorable("The model behind the answering call was not found. Pass it as llm=.")
-        refuse_side_effects(Settings(call.model, call.kwargs))
+        if self.options.estimator.samples:  # A check is sent without the answer's tools.
+            refuse_side_effects(Settings(call.model, call.kwargs))
         callbacks = unstreamed(self._callbacks)
         return Sampler(call.model, call, callbacks, use_n=self.options.use_n, head_start=head_start)
 

@@ -79,7 +79,7 @@ class Assessment(Flow[Answering]):
         return prompt_of(call, self.history)
 
     def sampler(self, call: Answering) -> Sampler:
-        return Sampler(call, self.options.llm)
+        return Sampler(call, self.options.llm, samples=self.options.estimator.samples > 0)
 
     def trace(self, confidence: Confidence) -> None:
         self.span.annotate(confidence)

@@ -65,8 +65,8 @@ class Sampler(base.LLM):
         try:
             if draw.request.role in ("check", "rewrite"):
                 reply = await _asked(draw.swap(last), prompt, draw.asynchronous)
-            else:
-                reply = await self._answering.repeat(prompt.question, prompt.context, draw)
+                return draw.finish(reply, trusted=True)
+            reply = await self._answering.repeat(prompt.question, prompt.context, draw)
         except Exception as error:
             if stop := stop_of_error(error):
                 return Reply(stop=stop)

@@ -7,7 +7,7 @@ import contextlib
 import logging
 import threading
 import time
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from concurrent.futures import Future
 from contextvars import Context, copy_context
 from dataclasses import replace
@@ -35,13 +35,16 @@ def describe(error: BaseException) -> str:
     return type(error).__name__ + (f" {status}" if isinstance(status, int) else "")
 
 
-def batches(model_for: Callable[[Request], LLM], requests: Sequence[Request]) -> list[list[int]]:
-    """Group the indices of requests that one model takes in one call."""
+def batches(llm: LLM | Sequence[LLM], requests: Sequence[Request]) -> list[list[int]]:
+    """Group the indices of requests that one model takes in one call.
+
+    `llm` is the model of them all, or the model of each.
+    """
     groups: dict[Hashable, list[int]] = {}
-    models = list(map(model_for, requests))
-    for index, (llm, request) in enumerate(zip(models, requests, strict=True)):
-        key = llm.batch_key(request)
-        groups.setdefault(index if key is None else (id(llm), key), []).append(index)
+    models = llm if isinstance(llm, Sequence) else [llm] * len(requests)
+    for index, (model, request) in enumerate(zip(models, requests, strict=True)):
+        key = model.batch_key(request)
+        groups.setdefault(index if key is None else (id(model), key), []).append(index)
     return list(groups.values())
 
 

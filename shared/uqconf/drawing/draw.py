@@ -116,7 +116,7 @@ class _Driver:
 
     def _batched(self, requests: Sequence[Request]) -> list[_Batch]:
         first, self._asked = self._asked, self._asked + len(requests)
-        groups = batches(self._model_for, requests)
+        groups = batches(list(map(self._model_for, requests)), requests)
         return [{first + index: requests[index] for index in group} for group in groups]
 
     def _model_for(self, request: Request) -> LLM:

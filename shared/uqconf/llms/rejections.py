@@ -20,7 +20,11 @@ COLD = 0.5
 ROOM, REASONING_ROOM, LOCAL_ROOM = 4096, 16_384, 256
 """The tokens that a check gets in place of a smaller limit that was meant for the answer."""
 _HOTTEST = 2.0
+# A check with a limit below this wants its first tokens. With a larger one, it wants all its reply.
+_WHOLE_FROM = 100
 _KEPT = 256
+_GOES_WITHOUT = "does not take the {} that uqconf asked for, so uqconf goes without it"
+_MAKES_ROOM = "ran out of the max_tokens that uqconf asked for, so uqconf allows it more"
 _UNVARIED = "the model rejects our temperature, and its replies without one have never differed"
 
 
@@ -62,8 +66,11 @@ def forget() -> None:
         _known.clear()
 
 
+_LIMIT, _TIGHT = _Setting("max_tokens"), _Setting("max_tokens", "tight")
+
+
 class _Starved(Exception):
-    """The model spent our limit on reasoning, and said nothing."""
+    """The model spent our limit on reasoning, and said nothing or too little."""
 
 
 class Attempt:
@@ -123,6 +130,9 @@ class Attempt:
     def token_limit(self, request: Request, own: int | None, reasons: bool = False) -> int | None:
         """The limit to send in place of the model's `own`, or None to leave that."""
         if request.max_tokens is not None and not reasons and self.sends("max_tokens"):
+            whole = request.role == "check" and request.max_tokens >= _WHOLE_FROM
+            if whole and not self.sends(*_TIGHT) and self.sends("max_tokens", ROOM):
+                return request.max_tokens + ROOM
             return request.max_tokens
         if own is None or request.role not in ("check", "rewrite"):
             return None
@@ -140,8 +150,9 @@ class Attempt:
             output_tokens=first.output_tokens + spent.output_tokens,
         )
         silent = first.value is None and not without_reasoning(first.text)
-        if first.stop == "length" and silent and _Setting("max_tokens") in self._sent:
+        if first.stop == "length" and (limit := _LIMIT if silent else _TIGHT) in self._sent:
             self._spent = first
+            self._suspects.add((self._model, limit))
             raise _Starved
         if len(replies) == 1 and _Setting("n") in self._sent:
             self._suspects.add((self._model, _Setting("n")))  # It was ignored.
@@ -156,11 +167,9 @@ class Attempt:
                 told = any(setting.name == earlier.name for earlier in model.rejected)
                 model.rejected.add(setting)
             if not told:
-                logger.warning(
-                    "%s does not take the %s that uqconf asked for, so uqconf goes without it.",
-                    model.name or "The model",
-                    setting.name,
-                )
+                news = _GOES_WITHOUT.format(setting.name)
+                news = _MAKES_ROOM if self._spent.stop and setting in (_LIMIT, _TIGHT) else news
+                logger.warning("%s %s.", model.name or "The model", news)
 
     def __enter__(self) -> None:
         pass
@@ -170,14 +179,13 @@ class Attempt:
             return False
         sent, self._sent = self._sent, []
         if isinstance(error, _Starved):
-            blamed = [_Setting("max_tokens")]
-        elif is_too_long(error):
+            return True
+        if is_too_long(error):
             # The room that we made did not fit this prompt, which says nothing of the next one.
             rooms = {setting for setting in sent if isinstance(setting.kind, int)}
             self._unfit |= rooms
             return bool(rooms)
-        else:
-            blamed = [setting for setting in sent if objects_to(error, setting.name)]
+        blamed = [setting for setting in sent if objects_to(error, setting.name)]
         self._suspects.update((self._model, setting) for setting in blamed[:1])
         return bool(blamed)
 
