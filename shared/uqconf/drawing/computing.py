@@ -73,7 +73,8 @@ def release(found: dict[Any, Any]) -> None:
     references = sys.getrefcount(alone)
     while held:
         item = held.pop()
-        branches = type(item) in (list, dict) or hasattr(item, "__dict__")
+        # Only its type is asked: a weak proxy whose object has gone raises for any attribute.
+        branches = type(item) in (list, dict) or type(item).__dictoffset__
         if branches and sys.getrefcount(item) == references:
             held += gc.get_referents(item)
 
