@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from dataclasses import replace
 
 from llama_index.core import PromptTemplate
@@ -9,7 +10,7 @@ from llama_index.core.llms import LLM, ChatMessage
 from llama_index.core.llms.structured_llm import StructuredLLM
 
 from llamaindex_uqconf import _internals as internals
-from llamaindex_uqconf._sampling import tuning
+from llamaindex_uqconf._sampling import side_loop, tuning
 from llamaindex_uqconf._sampling.answering import Answering
 from llamaindex_uqconf._sampling.meter import Meter
 from uqconf import NoLogprobsError, Prompt, Reply, Request
@@ -66,7 +67,7 @@ class Sampler(base.LLM):
             if draw.request.role in ("check", "rewrite"):
                 reply = await _asked(draw.swap(last), prompt, draw.asynchronous)
                 return draw.finish(reply, trusted=True)
-            reply = await self._answering.repeat(prompt.question, prompt.context, draw)
+            reply = await self._repeated(prompt, draw)
         except Exception as error:
             if stop := stop_of_error(error):
                 return Reply(stop=stop)
@@ -74,6 +75,15 @@ class Sampler(base.LLM):
         # A model of the user's own may have no callbacks, and then its structured calls are silent.
         silent = reply.value is not None and provider_of(last) is OTHER
         return draw.finish(reply, trusted=silent and self._answering.built_in)
+
+    async def _repeated(self, prompt: Prompt, draw: _Draw) -> Reply:
+        step, arguments = self._answering, (prompt.question, prompt.context, draw)
+        long = sum(len(message.text) for message in prompt.messages) >= side_loop.WORTH_IT_FROM
+        # Code of the user's own may hold something that belongs to their loop.
+        if not (long and draw.asynchronous and step.built_in and step.syntheses()):
+            return await step.repeat(*arguments)
+        draw.home = asyncio.get_running_loop()
+        return await side_loop.run(step.repeat, *arguments)
 
 
 async def _asked(llm: LLM, prompt: Prompt, asynchronous: bool) -> Reply:
@@ -85,7 +95,13 @@ async def _asked(llm: LLM, prompt: Prompt, asynchronous: bool) -> Reply:
 
 
 class _Draw:
-    """The models of one try at a reply, and what was heard from them."""
+    """The models of one try at a reply, and what was heard from them.
+
+    Attributes:
+        home: the loop that the models' calls are to run on, if they are made from another.
+    """
+
+    home: asyncio.AbstractEventLoop | None = None
 
     def __init__(
         self, request: Request, override: LLM | None, asynchronous: bool, attempt: Attempt
@@ -101,7 +117,8 @@ class _Draw:
         internals.open_client(llm, self.asynchronous)
         tuned = tuning.tuned(llm, self.request, self._attempt)
         self._settings = tuned.temperature, tuned.note
-        return self._meter.listen_to(tuned.llm)
+        heard = self._meter.listen_to(tuned.llm)
+        return heard if self.home is None else side_loop.calling_on(self.home, heard)
 
     def unreadable(self, error: Exception) -> Reply:
         """A reply that came but does not parse disagrees. Leaving it out would raise the score."""

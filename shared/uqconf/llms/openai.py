@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +17,7 @@ from uqconf.llms.rejections import Attempt, Target, takes
 from uqconf.llms.stops import with_stop
 
 if TYPE_CHECKING:
-    from openai import AsyncOpenAI
+    from openai.resources.chat import AsyncCompletions
     from openai.types.chat import ChatCompletion
     from openai.types.chat.chat_completion import Choice
 
@@ -79,9 +79,15 @@ class OpenAILLM(LLM):
         client = openai.OpenAI(http_client=http, **options)
         self._completions = client.chat.completions
         self._target = Target(model, hash((str(client.base_url), repr(self._extra_body))))
+
+        def connect() -> AsyncCompletions:
+            # The default HTTP client, once dropped, logs an error if its own loop has closed.
+            http = openai.DefaultAsyncHttpxClient()
+            return openai.AsyncOpenAI(http_client=http, **options).chat.completions
+
         # A closure, so that the key is not among the attributes that a debugger or a log shows.
-        self._new_async_client: Callable[[], AsyncOpenAI] = lambda: openai.AsyncOpenAI(**options)
-        self._async_clients: dict[asyncio.AbstractEventLoop, AsyncOpenAI] = {}
+        self._connect = connect
+        self._async_clients: dict[asyncio.AbstractEventLoop, asyncio.Future[AsyncCompletions]] = {}
 
     def __repr__(self) -> str:
         return f"OpenAILLM({self._model!r})"
@@ -106,20 +112,20 @@ class OpenAILLM(LLM):
                 return attempt.settle(requests[0], _replies(self._completions.create(**body), body))
 
     async def adraw_many(self, requests: Sequence[Request]) -> list[Reply]:
-        completions, attempt = self._async_client().chat.completions, Attempt()
+        completions, attempt = await asyncio.shield(self._async_client()), Attempt()
         while True:
             with attempt:
                 body = self._body(requests, attempt)
                 return attempt.settle(requests[0], _replies(await completions.create(**body), body))
 
-    def _async_client(self) -> AsyncOpenAI:
-        """A client's connections belong to the event loop that opened them."""
+    def _async_client(self) -> asyncio.Future[AsyncCompletions]:
+        """One for each event loop, which its connections belong to. It is slow to make."""
         loop = asyncio.get_running_loop()
         if loop not in self._async_clients:
             for old in list(self._async_clients):
                 if old.is_closed():
                     self._async_clients.pop(old, None)
-            self._async_clients[loop] = self._new_async_client()
+            self._async_clients[loop] = loop.run_in_executor(None, self._connect)
         return self._async_clients[loop]
 
     def _body(self, requests: Sequence[Request], attempt: Attempt) -> dict[str, Any]:

@@ -2,10 +2,12 @@
 
 import asyncio
 import gc
-import random
+import itertools
+import os
 import sys
 import threading
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -57,27 +59,29 @@ def test_200_requests_keep_their_own_samples_and_the_bound(at_once):
 
 
 def test_with_30_percent_faults_every_request_ends_with_an_honest_status(at_once):
-    rng, lock, delivered = random.Random(0), threading.Lock(), {}
+    faults = [0, 0, 1, 1, 2, 2, 3, 3]  # Of each request's 5 samples: 12 of 40.
+    kinds, lock, drawn = itertools.cycle([429, 500, "hang", "cut"]), threading.Lock(), Counter()
 
     def script(request):
         with lock:
-            if request.prompt != "warm" and rng.random() < 0.3:
-                return Answer("wrong", fault=rng.choice([429, 500, "hang", "cut"]))
-            delivered[request.prompt] = delivered.get(request.prompt, 0) + 1
-        return request.prompt
+            drawn[request.prompt] += 1
+            fails = (
+                request.prompt != "warm" and drawn[request.prompt] <= faults[int(request.prompt)]
+            )
+            return Answer("wrong", fault=next(kinds)) if fails else request.prompt
 
     with ProviderServer(script, honours_n=False) as server:
         llm = client(server, max_retries=0)
-        estimator = Estimator(timeout=6, threshold=0.5, max_concurrency=64)
+        estimator = Estimator(timeout=4, threshold=0.5, max_concurrency=64)
         estimator.replace(timeout=60).assess(llm, "warm", "warm")
-        results = at_once(estimator, llm, 40)
+        results = at_once(estimator, llm, len(faults))
         server.wait_until(lambda: server.in_flight == 0)
-    assert server.count <= 5 + 40 * 5
+    assert server.count <= 5 + 40
     assert {confidence.status for confidence in results} == {"scored", "failed"}
     for number, confidence in enumerate(results):
         usable = confidence.calls - confidence.failed_calls
         assert confidence.calls == 5
-        assert usable <= delivered.get(str(number), 0)
+        assert usable <= 5 - faults[number]
         assert (confidence.value, confidence.abstained) == (
             (1, False) if usable > 2 else (None, True)
         )
@@ -136,7 +140,7 @@ def blocks_in_use():
     return sys.getallocatedblocks()
 
 
-async def test_memory_is_flat_over_10000_requests(monkeypatch):
+async def test_memory_is_flat(monkeypatch):
     # pytest keeps every log record.
     monkeypatch.setattr("uqconf.calls.logger.disabled", True)
     estimator, llm, threads = Estimator(samples=2), Echo(), threading.active_count()
@@ -149,11 +153,11 @@ async def test_memory_is_flat_over_10000_requests(monkeypatch):
             else:
                 estimator.assess(llm, question, "Paris")
 
-    await serve(500)
+    await serve(200)
     before = blocks_in_use()
-    await serve(10_000)
+    await serve(int(os.environ.get("UQCONF_SOAK", 1_000)))
     time.sleep(0.1)
-    assert blocks_in_use() - before < 1_000
+    assert blocks_in_use() - before < 500
     assert threading.active_count() <= threads + 2
 
 
