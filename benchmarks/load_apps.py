@@ -70,7 +70,8 @@ def reply(prompt, size):
         return said[0]
     said = Random(turn).sample(said, len(said)) if len(said) < 10 else said
     listed = "\n".join(f"- {fact}" for fact in said)
-    return f"{OPENINGS[turn % 4]}\n\n{listed}\n\nLet me know if you need anything else{'!' * (turn % 7 + 1)}"
+    closing = "Let me know if you need anything else" + "!" * (turn % 7 + 1)
+    return f"{OPENINGS[turn % 4]}\n\n{listed}\n\n{closing}"
 
 
 def langchain(size, delay, url):

@@ -59,6 +59,8 @@ class AgentCall(Answering):
             return None if calls else text
         if self.react is None:
             return text
+        if meter.read(Reply(), response).stop == "blocked" and ANSWER not in text:
+            return ""  # The agent would ask again, and be blocked again, until it ran out of turns.
         if not text:
             raise ValueError("The reply is empty.")
         step = self.react.output_parser.parse(text, is_streaming=False)

@@ -25,10 +25,15 @@ async def test_a_guard_withholds_a_cut_off_answer_unless_told_not_to(guard, allo
     assert (await app.ask()).text == text
 
 
-@pytest.mark.parametrize("said", ["Rollo led the", ""])
-async def test_a_blocked_answer_is_a_refusal(entry, said):
-    confidence = (await entry(Reply(said, stop="blocked"), samples=1).ask()).confidence
+async def test_a_blocked_answer_is_a_refusal(entry):
+    confidence = (await entry(Reply("Rollo led the", stop="blocked"), samples=1).ask()).confidence
     assert (confidence.evidence.stop, confidence.status) == ("blocked", "refusal")
+
+
+@pytest.mark.parametrize("said", ["Rollo led the", ""])
+async def test_a_guard_serves_its_own_message_for_a_blocked_answer(guard, said):
+    served = await guard(Reply(said, stop="blocked"), samples=1, threshold=0.5).ask()
+    assert (served.text, served.confidence.status) == (ABSTENTION, "refusal")
 
 
 async def test_each_sample_has_its_own_stop(entry):

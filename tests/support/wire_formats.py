@@ -118,6 +118,8 @@ class _OpenAI(_Format):
             yield self.frame([], usage=True)
 
     def reason(self, answer):
+        if answer.finish_reason == "":
+            return None  # Some compatible servers give none.
         return answer.finish_reason or ("tool_calls" if answer.tool_calls else "stop")
 
     def part(self, answer, tokens, last):

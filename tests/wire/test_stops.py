@@ -66,14 +66,11 @@ async def test_openais_refusal_is_blocked_and_keeps_its_words(name, server):
             assert confidence.answer == "That is off limits."
 
 
-async def test_a_stream_without_a_reason_is_cut_off_if_it_used_every_token(server):
-    server.script = Answer("It was Rollo who", finish_reason="length")
+@pytest.mark.parametrize("name", ["lc_openai", "li_openai"])
+async def test_a_reply_without_a_reason_is_cut_off_if_it_used_every_token(name, server):
+    server.script = Answer("It was Rollo who", finish_reason="")
     for limit, stop in ((4, "length"), (50, None)):
-        usage = {"include_usage": True}
-        model = CLIENTS["lc_litellm"](
-            server, max_tokens=limit, streaming=True, stream_options=usage
-        )
-        assert (await scored(model, "stream")).evidence.stop == stop
+        assert (await scored(CLIENTS[name](server, max_tokens=limit))).evidence.stop == stop
 
 
 async def test_a_reply_that_ends_by_itself_on_its_last_token_is_whole(server):

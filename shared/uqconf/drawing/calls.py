@@ -1,4 +1,4 @@
-"""One call to the user's model, in a thread or in a task, behind the user's limit if there is one."""
+"""One call to the user's model, in a thread or a task, behind the user's limit if there is one."""
 
 from __future__ import annotations
 

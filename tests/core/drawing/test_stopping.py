@@ -51,6 +51,7 @@ def test_a_replay_draws_what_the_live_request_drew(samples, threshold):
 
 def needed_by_definition(estimator, evidence, threshold):
     """The rule as it is stated, with nothing left out to save time."""
+    cache = {}
     budget = len(evidence.samples)
     for drawn in range(2, budget):
         first, left = evidence.first(drawn), budget - drawn
@@ -63,7 +64,6 @@ def needed_by_definition(estimator, evidence, threshold):
             ending = replace(first, replies=(*first.replies, *rest))
             return (measure(estimator, ending, cache).value or 0) >= threshold
 
-        cache = {}
         seen = [sample.agreement for sample in now.samples if sample.agreement is not None]
         needed = bisect_left(range(left + 1), True, key=passes)
         chance = betabinom.sf(needed - 1, left, sum(seen) + 0.5, len(seen) - sum(seen) + 0.5)
