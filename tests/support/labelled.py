@@ -60,6 +60,26 @@ def support_rows(count, seed=0, wrong=0.2):
     return rows
 
 
+def assistant_rows(count, samples=3, seed=0):
+    """Chatty answers with a context and samples. A few faults are in the context itself."""
+    rng, rows = Random(seed), []
+    for number in range(count):
+        city, fee = rng.choice(CITIES), rng.randrange(10, 90)
+        slips, outdated = rng.choice((0, 0, 0, 0, 0, 0.2, 0.6)), rng.random() < 0.015
+        fees = [fee + rng.randrange(1, 4) * (rng.random() < slips) for _ in range(samples + 1)]
+        answer, *drawn = (f"Happy to help! Delivery to {city} costs **{n} euros**." for n in fees)
+        rows.append(
+            {
+                "question": f"What does delivery to {city} cost for order {number}?",
+                "answer": answer,
+                "samples": drawn,
+                "context": [f"Delivery to {city} costs {fee} euros.", "Returns are free."],
+                "references": [f"{fee + 5 * outdated} euros"],
+            }
+        )
+    return rows
+
+
 def as_logged(rows, **confidence):
     """The rows as a traffic log holds them: with a confidence, and without their labels."""
     return [

@@ -21,7 +21,7 @@ from uqconf.evaluation.rows import Row
 from uqconf.profiles.certificate import Certificate, NotCertifiedError, percent
 from uqconf.scoring.logistic import Logistic, sigmoid
 
-# Candidates are this far apart in coverage, as ties allow. Replaying is dearer, so has fewer.
+# Candidates are this far apart in coverage, as ties allow. Stopping is dear to replay, so has fewer.
 _STEP = 0.02
 _STEP_WHEN_STOPPING = 0.05
 _MOST_CONFIDENT_SHARE = 0.1
@@ -74,8 +74,11 @@ class Certifier:
         is one that a second run does certify.
         """
         full = self.replayer.serve(self.fitting, combiner, None)
-        step = _STEP_WHEN_STOPPING if self.replays else _STEP
-        candidates = [self._candidate(combiner, t, full) for t in thresholds(full.values, step)]
+        # A threshold must also be able to part the good samples from the bad.
+        rivals = [rival for row in self.fitting for rival in row.rivals] if self.replays else []
+        values = np.r_[full.values, self.replayer.serve(rivals, combiner, None).values]
+        step = _STEP_WHEN_STOPPING if self.replays and not rivals else _STEP
+        candidates = [self._candidate(combiner, t, full) for t in thresholds(values, step)]
 
         def expected_bound(candidate: Candidate) -> float:
             answered = candidate.coverage * len(self.held_out)

@@ -23,6 +23,7 @@ def summary(estimator: Estimator) -> str:
         f"Fitted on {fitted.rows:,} rows with {samples}{' a probe' if estimator.per_probe else ''}"
         f", labelled by {fitted.labels}.",
         *fitted.notes,
+        *_band(estimator),
         "",
         f"On held-out rows, {fitted.accuracy:.1%} of them right (95% intervals):",
     ]
@@ -48,6 +49,13 @@ def summary(estimator: Estimator) -> str:
             tested(certificate),
         ]
     return "\n".join(lines)
+
+
+def _band(estimator: Estimator) -> list[str]:
+    if estimator.escalate is None:
+        return []
+    low, high = estimator.escalate
+    return [f"Calls are made only where the free check's value is from {low:g} to {high:g}."]
 
 
 def ranked_weights(estimator: Estimator) -> list[tuple[str, float | None, str]]:

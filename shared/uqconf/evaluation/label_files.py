@@ -143,13 +143,24 @@ def _read(source: Source) -> Iterator[Label]:
         return
     if isinstance(source, Mapping) and not any(folded(str(key)) in _IDS for key in source):
         source = [{"id": id, "label": verdict} for id, verdict in source.items()]
-    for place, row in read_table(source, (*_IDS, *_VERDICTS)):
+    for place, row in _table(source):
         try:
             label = _label(place, row)
         except (TypeError, ValueError) as error:
             raise ValueError(f"{place}: {error}") from None
         if label is not None:
             yield label
+
+
+def _table(source: Source) -> Iterator[tuple[str, Mapping[str, Any]]]:
+    try:
+        yield from read_table(source, (*_IDS, *_VERDICTS))
+    except ValueError as error:
+        if not any(option in str(error) for option in ("--encoding", "--sheet")):
+            raise
+        # The reader's advice names options that apply to the records only.
+        cause = str(error).partition(". ")[0]
+        raise ValueError(f"{cause}. Save the labels as CSV UTF-8.") from None
 
 
 def _label(place: str, row: Mapping[str, Any]) -> Label | None:

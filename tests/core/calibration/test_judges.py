@@ -115,6 +115,7 @@ def test_a_log_scored_within_a_band_fits_as_if_every_sample_had_been_drawn():
     assert sum(not line["samples"] for line in log) > 50
     fitted = fit(log, banded, max_error=0.2)
     assert (fitted.calibration.rows, fitted) == (100, fit(whole, banded, max_error=0.2))
+    assert "value is from 0 to 0.5" in summary(fitted)
     with pytest.raises(ValueError, match="--escalate LOW HIGH"):
         fit(log)
 

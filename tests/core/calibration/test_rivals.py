@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from support.labelled import labelled_rows, plain
+from support.labelled import assistant_rows, labelled_rows, plain
 from uqconf import Confidence, Estimator, Evidence, UqconfWarning, score_records
 from uqconf.calibration import NotCertifiedError, fit, summary
 from uqconf.calibration.fitting import Trainer, split
@@ -84,6 +84,15 @@ def test_the_bound_holds_where_the_best_sample_is_flattered():
     honest = list(errors(plain(recover=True)))
     assert len(honest) >= 10 and sum(error > 0.25 for error in honest) <= 2
     assert sum(error > 0.25 for error in errors(plain())) >= 10
+
+
+def test_where_most_answers_are_right_recovery_still_finds_its_threshold():
+    rows, estimator = assistant_rows(300), Estimator(samples=3)
+    off, on = (
+        fit(rows, estimator, max_error=0.08, recover=recover).calibration.certificate
+        for recover in (False, True)
+    )
+    assert on.answered - on.wrong > off.answered - off.wrong + 10
 
 
 def test_the_fitted_rows_have_not_drifted_from_a_profile_that_recovers(rows):

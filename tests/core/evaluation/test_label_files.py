@@ -73,3 +73,9 @@ def test_a_digest_tells_two_answers_of_one_id_apart():
 def test_labels_that_cannot_be_used_are_explained(labels, message):
     with pytest.raises(ValueError, match=message):
         verdicts(labels)
+
+
+def test_labels_in_another_encoding_are_not_sent_to_an_option_that_does_not_apply(tmp_path):
+    (path := tmp_path / "labels.csv").write_bytes("id,label,note\n1,right,café\n".encode("cp1252"))
+    with pytest.raises(ValueError, match=r"not UTF-8 text\. Save the labels as CSV UTF-8\.$"):
+        Labels(path)

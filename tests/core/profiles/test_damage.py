@@ -71,10 +71,12 @@ def loads_and_scores(path):
     return True
 
 
-@pytest.mark.parametrize("name", ["default", "sql", "many parts", "stopping"])
+@pytest.mark.parametrize("name", ["default", "sql", "many parts", "judging", "stopping"])
 def test_a_damaged_profile_is_refused_or_scores(request, tmp_path, name):
     if name == "stopping":
         estimator = request.getfixturevalue(name)
+    elif name == "judging":
+        estimator = Estimator(judge=True, escalate=(0.2, 0.9), recover=True, threshold=0.5)
     else:
         estimator = MANY_PARTS if name == "many parts" else Estimator.preset(name, threshold=0.5)
     estimator.save(path := tmp_path / "profile.json")
