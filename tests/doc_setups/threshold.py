@@ -2,27 +2,20 @@ import csv
 import runpy
 from pathlib import Path
 
-# A model that always knows the even meetings, and guesses at the odd ones.
-APP = """
-import random
-import re
+from support.labelled import assistant_rows, write_rows
 
+APP = """
 from langchain_core.output_parsers import StrOutputParser
 from langchain_uqconf.testing import ScriptedChatModel
 
-
-def reply(call):
-    number = int(re.search(r"meeting (\\d+)", str(call))[1])
-    return random.choice(["Lima", "Quito", "Accra", "Perth"]) if number % 2 else "Oslo"
-
-
-chain = ScriptedChatModel(reply) | StrOutputParser()
+chain = ScriptedChatModel("Delivery costs 12 euros.") | StrOutputParser()
 """
 
 
 def setup(monkeypatch):
+    write_rows(Path("run.jsonl"), assistant_rows(500))
     Path("myapp.py").write_text(APP)
     with open("questions.csv", "w", newline="") as file:
-        questions = ((f"Where was meeting {number} held?", "Oslo") for number in range(120))
-        csv.writer(file).writerows([("question", "references"), *questions])
+        rows = [("question", "references"), ("What does delivery cost?", "12 euros")]
+        csv.writer(file).writerows(rows)
     yield {"chain": runpy.run_path("myapp.py")["chain"]}
