@@ -42,6 +42,11 @@ def flattened(row: Mapping[str, Any], paths: Iterable[str]) -> dict[str, Any]:
     return flat
 
 
+def leads_inside(row: Mapping[str, Any], path: str) -> bool:
+    """Whether the path ends at something within one of the row's fields."""
+    return _followed(row, path) is not _ABSENT
+
+
 def _drop_placeholders(flat: dict[str, Any]) -> None:
     """Drop a blank column that a tool always writes, where it would hide one that is filled."""
     if cells.blank(flat.get("retrieval_context")) and not cells.blank(flat.get("context")):

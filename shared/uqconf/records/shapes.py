@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from uqconf.records.columns import Schema
+from uqconf.records.paths import leads_inside
 
 _WRAPPERS = 3
 
@@ -39,6 +40,7 @@ def _rows(value: Any, schema: Schema, depth: int) -> list[Any] | None:
         same = all(column.keys() == labels for column in inner)
         # A LangSmith row may hold nothing but `inputs` and `outputs`, with the same keys.
         of_a_row = "inputs" in value and not all(map(str.isdecimal, labels))
+        of_a_row |= any(leads_inside(value, path) for _, paths in schema.named for path in paths)
         if roles and same and not of_a_row:
             rows = [{name: column[at] for name, column in value.items()} for at in labels]
             return _indexed(list(labels), rows, schema)

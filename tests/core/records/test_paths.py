@@ -77,3 +77,12 @@ def test_scores_counts_and_ids_do_not_look_like_context():
     row = {"context_precision": "0.83", "retrieved_context_ids": ["a1", "b2"], "documents": 3}
     row |= {"answer": "x", "samples": [], "notes": "Rollo led the raiders."}
     assert not next(read_records([row])).evidence.has_context
+
+
+@pytest.mark.parametrize("orient", ["records", "columns"])
+def test_a_row_of_one_object_is_told_from_a_column_of_them(tmp_path, orient):
+    frame = pd.DataFrame([{"result": ROW["result"]}] * 2)
+    frame.to_json(tmp_path / "a.json", orient=orient, lines=orient == "records")
+    columns = {"answer": "result.Reply text", "context": "result.hits.body"}
+    found = [record.evidence for record in read_records(tmp_path / "a.json", columns)]
+    assert [(one.answer, one.context) for one in found] == [("Rollo", ("One.", "Two."))] * 2
