@@ -54,7 +54,8 @@ class View:
         return render(
             "traffic.html",
             traffic=traffic,
-            rows=traffic.outcomes.total(),
+            rows=_checked(traffic.outcomes),
+            requests=self._requests,
             trouble=self._trouble,
             notes=self._notes,
             weak_below=WEAK_BELOW,
@@ -63,21 +64,21 @@ class View:
                 for answer, asked in traffic.weakest()
             ],
             timeline=_timeline(traffic.by_minute),
-            tags=sorted(tags, key=lambda tag: -_troubled(tag[1]) / tag[1].total()),
+            tags=sorted(tags, key=lambda tag: -_share(tag[1], *_TROUBLE)),
             gaps=[(gap, traffic.asked[key]) for key, gap in gaps],
             lacking=self._lacking,
             drift=self.drift,
             test=drift,
             bins=self._bins(),
-            troubled=_troubled,
+            part_of=_share,
             time_of=time_of,
             tags_of=tags_of,
         )
 
     def summary(self) -> str:
-        traffic, rows = self.traffic, self.traffic.outcomes.total()
-        shares = (f"{share(traffic.outcomes[name] / rows)} {name}" for name in self._trouble)
-        lines = [f"{counted(rows, 'request')}: {', '.join(shares)}."]
+        traffic = self.traffic
+        shares = (f"{share(_share(traffic.outcomes, name))} {name}" for name in self._trouble)
+        lines = [f"{self._requests}: {', '.join(shares)}."]
         if traffic.gaps:
             lines.append(
                 f"Retrieval found nothing useful for {counted(self._lacking, 'request')} "
@@ -87,6 +88,11 @@ class View:
         spent = f", {tokens}" if traffic.input_tokens or traffic.output_tokens else ""
         lines.append(f"Scoring took {counted(traffic.calls, 'call')}{spent}.")
         return "\n".join([*lines, *([str(self.drift)] if self.drift else []), *self._notes])
+
+    @property
+    def _requests(self) -> str:
+        outcomes = self.traffic.outcomes
+        return counted(_checked(outcomes), "checked request" if outcomes["skipped"] else "request")
 
     @property
     def _trouble(self) -> list[Outcome]:
@@ -101,9 +107,10 @@ class View:
 
     @property
     def _notes(self) -> list[str]:
-        fresh = self.traffic.scored_here
-        scored = [f"{counted(fresh, 'row')} held no confidence, and got one for this report."]
-        return [*(scored if fresh else []), *self.notes]
+        fresh, skipped = self.traffic.scored_here, self.traffic.outcomes["skipped"]
+        scored = f"{counted(fresh, 'row')} held no confidence, and got one for this report."
+        left_out = f"The shares leave out {counted(skipped, 'request')} that scoring skipped."
+        return [*[scored] * bool(fresh), *[left_out] * bool(skipped), *self.notes]
 
     def _bins(self) -> list[tuple[float, float]]:
         """The shares of the fitted and of the logged values in each tenth of the scale."""
@@ -121,6 +128,15 @@ def _troubled(outcomes: Counter[Outcome]) -> int:
     return sum(outcomes[name] for name in _TROUBLE)
 
 
+def _checked(outcomes: Counter[Outcome]) -> int:
+    return outcomes.total() - outcomes["skipped"]
+
+
+def _share(outcomes: Counter[Outcome], *names: Outcome) -> float:
+    """Of the checked requests, or scoring one in ten would show a tenth of the trouble."""
+    return sum(outcomes[name] for name in names) / max(_checked(outcomes), 1)
+
+
 def _timeline(by_minute: Counter[tuple[int, Outcome]]) -> dict[str, Any] | None:
     """Count the outcomes in equal periods, quiet ones included, as short as fit on the page."""
     if not by_minute:
@@ -135,7 +151,7 @@ def _timeline(by_minute: Counter[tuple[int, Outcome]]) -> dict[str, Any] | None:
     for (minute, outcome), count in by_minute.items():
         periods[start_of(minute)][outcome] += count
     form = "%d %b %H:%M" if length < _DAY else "%d %b %Y"
-    highest = max(_troubled(found) / found.total() for found in periods.values() if found)
+    highest = max(_share(found, *_TROUBLE) for found in periods.values())
     return {
         "unit": _PERIODS[length],
         "periods": [

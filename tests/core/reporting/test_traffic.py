@@ -93,6 +93,16 @@ def test_the_shares_are_given_by_day_and_by_tag(log):
     ]
 
 
+def test_requests_that_scoring_skipped_dilute_no_share(log):
+    skipped = logged({"answer": "", "samples": []}, tags=["web"], status="skipped", value=None)
+    html = report([*log, *[skipped] * 90, {**skipped, "tags": ["quiet"]}])
+    assert "Of 10 checked requests, 20.0% were withheld, 20.0% refused" in Page(html).text
+    assert "leave out 91 requests" in html
+    tags = {name: row for name, *row in table(html, "By tag")}
+    assert (tags["web"][:2], tags["quiet"][:2]) == (["97", "28.6%"], ["1", "–"])
+    assert "Of 0 checked requests" in text_of([skipped])
+
+
 def test_questions_with_no_useful_passage_are_listed_but_not_greetings_or_blocked_replies(log):
     invented = {**ASKED, "question": "Who founded you?", "answer": "Ada Brook founded Nimbus."}
     rows = [
