@@ -48,6 +48,11 @@ def atomic_write(path: str | os.PathLike[str], *, private: bool = False) -> Iter
             draft.unlink()
 
 
+def is_private(path: Path) -> bool:
+    """Whether only its owner can read a file, as with a log. A copy of its text should be too."""
+    return path.is_file() and not path.stat().st_mode & 0o044
+
+
 def _open(path: Path) -> TextIO:
     # UTF-8 has no form for a lone surrogate. Its escape is one that JSON reads back.
     return path.open("w", encoding="utf-8", errors="backslashreplace", newline="\n")

@@ -11,7 +11,7 @@ import typer
 from uqconf.cli import judging, labelling, options, target
 from uqconf.cli.terminal import note, say
 from uqconf.confidence import WEAK_BELOW
-from uqconf.files import atomic_write, json_line
+from uqconf.files import atomic_write, is_private, json_line
 from uqconf.recording.judging import judged
 from uqconf.records import Record
 
@@ -56,7 +56,7 @@ def measure(
     estimator = free.replace(judge=judging.settings(verify_with, base_url)["judge"])
     records = list(judged(records, estimator, replay=True))
     if output is not None:
-        with atomic_write(output) as written:
+        with atomic_write(output, private=is_private(file)) as written:
             written.writelines(json_line(record.fields) for record in records)
         note(f"Wrote {output}")
     scored = [row for row in rows.label_rows(records, free).rows if row.scored]

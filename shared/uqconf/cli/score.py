@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from uqconf.cli import judging, options, target
-from uqconf.files import atomic_write, json_line
+from uqconf.files import atomic_write, is_private, json_line
 from uqconf.recording.batch import score_records
 
 
@@ -54,5 +54,5 @@ def score(
         sys.stdout.buffer.writelines(line.encode() for line in lines)
         sys.stdout.buffer.flush()
     else:
-        with atomic_write(output) as written:
+        with atomic_write(output, private=is_private(file)) as written:
             written.writelines(lines)

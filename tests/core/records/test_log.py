@@ -4,6 +4,7 @@ import warnings
 import pytest
 
 from uqconf import Evidence, Reply, UqconfWarning
+from uqconf.cli import main
 from uqconf.records import read_records
 
 
@@ -61,3 +62,14 @@ def test_a_broken_line_of_any_other_file_is_an_error(log, at):
     lines.insert(at, lines[0][:20] + b"\n")
     with pytest.raises(ValueError, match=f"line {at + 1}: This is not valid JSON"):
         list(read_records(log(*lines)))
+
+
+@pytest.mark.parametrize(("mode", "private"), [(0o600, True), (0o644, False)])
+def test_the_scored_copy_of_a_private_log_is_private(log, tmp_path, mode, private):
+    path, copy = log(line(logged("a"))), tmp_path / "scored.jsonl"
+    path.chmod(mode)
+    copy.touch()
+    copy.chmod(0o644)
+    with pytest.raises(SystemExit, match="0"):
+        main(["score", str(path), "-o", str(copy)])
+    assert (copy.stat().st_mode & 0o077 == 0) is private
