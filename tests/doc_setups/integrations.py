@@ -12,8 +12,10 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.sdk.trace import TracerProvider
 
 from langchain_adapter.chains import rag
+from langchain_uqconf import with_confidence
 from langchain_uqconf.testing import ScriptedChatModel
 from support.providers import ProviderServer
+from uqconf import flush
 
 
 class LangfuseServer(BaseHTTPRequestHandler):
@@ -54,16 +56,20 @@ def setup(monkeypatch):
         client = Langfuse(**keys, base_url=url, tracer_provider=TracerProvider())
         try:
             yield {"rag_chain": rag(ScriptedChatModel("Ragnar", "Bjorn"))}
+            page = sys.modules["snippets"]
+            later = {"background": True, "enforce": False, "on_confidence": page.send_scores}
+            page.guarded = with_confidence(page.rag_chain, threshold=0.6, **later)
+            page.answer("Who led the raiders?")
+            assert flush(30)
         finally:
             client.shutdown()
             hub.shutdown()
 
     scores = {score["name"]: score["value"] for score in hub.scores}
-    assert scores["abstained"] == 1 and scores["confidence"] < 0.6 and len(hub.scores) == 2
+    assert scores["abstained"] == 1 and scores["confidence"] < 0.6 and len(hub.scores) == 4
     assert {score["traceId"] for score in hub.scores} == hub.traces
     assert "Ragnar" not in str(hub.scores)
 
-    page = sys.modules["snippets"]
     right, wrong, greeting = page.result["confidence"]
     assert right > 0.8 and wrong < 0.2 and math.isnan(greeting)
 

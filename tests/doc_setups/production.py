@@ -1,0 +1,5 @@
+from support.shop import assistant
+
+
+def setup(monkeypatch):
+    yield {"chain": assistant()}
