@@ -1,10 +1,12 @@
 PYTHON ?= python3
+# A requirement for pip, such as torch==2.13.0, to install before anything else asks for PyTorch.
+TORCH ?=
 BIN := .venv/bin
 # `make demo QUESTION="..."` passes the question as text, whatever characters it holds.
 override QUESTION := $(value QUESTION)
 export QUESTION
 
-.PHONY: demo demo-llamaindex demo-threshold demo-traffic test test-fast lint docs
+.PHONY: demo demo-llamaindex demo-threshold demo-traffic test test-fast test-lowest lint docs
 
 demo: .venv/demo
 	$(BIN)/python examples/langchain_rag.py $${QUESTION:+"$$QUESTION"}
@@ -24,6 +26,21 @@ test: .venv/dev
 test-fast: .venv/dev
 	$(BIN)/python -m pytest -q -m "not model and not server and not slow"
 
+# The tests of a built wheel, on the oldest versions that pyproject.toml allows, without PyTorch.
+# The ignored files need packages that have no release for those versions.
+LOWEST := .venv/lowest
+LOWEST_EXTRAS := $(addprefix --extra ,langchain llamaindex openai parquet report sql)
+test-lowest: .venv/dev
+	$(BIN)/uv venv -q --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip compile -q --python $(LOWEST) --resolution lowest-direct --no-deps \
+		pyproject.toml $(LOWEST_EXTRAS) --group lowest -o $(LOWEST)/pins.txt
+	$(BIN)/uv pip install -q --python $(LOWEST) --compile-bytecode --refresh-package uqconf \
+		-r $(LOWEST)/pins.txt .
+	$(LOWEST)/bin/pytest -q --disable-warnings -m "not model and not slow and not newest" \
+		--ignore tests/test_docs.py --ignore tests/wire \
+		--ignore tests/core/monitoring/review/test_review_page.py \
+		--ignore tests/langchain_adapter/test_standard_suites.py
+
 lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -37,7 +54,7 @@ docs: .venv/dev
 .venv/base:
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --upgrade pip
-	$(BIN)/python -m pip install torch==2.13.0
+	$(if $(TORCH),$(BIN)/python -m pip install $(TORCH))
 	touch $@
 
 .venv/demo: pyproject.toml .venv/base

@@ -4,9 +4,10 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from uqconf._moved import moved
-from uqconf.errors import require
+from uqconf.errors import require, require_version
 
 require("langchain", "langchain_core")
+require_version("langchain_core", "langchain-core", "1.0.7")
 
 from langchain_uqconf._output.carriers import get_confidence  # noqa: E402
 from langchain_uqconf.chat_model import ChatWithConfidence  # noqa: E402

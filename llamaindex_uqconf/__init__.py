@@ -3,9 +3,10 @@
 from typing import TYPE_CHECKING
 
 from uqconf._moved import moved
-from uqconf.errors import require
+from uqconf.errors import require, require_version
 
 require("llamaindex", "llama_index")
+require_version("llama_index.core", "llama-index-core", "0.13.6")
 
 from llamaindex_uqconf._output.record import get_confidence  # noqa: E402
 from llamaindex_uqconf.evaluator import ConfidenceEvaluator  # noqa: E402

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
@@ -48,4 +50,16 @@ def require(extra: str, *modules: str) -> None:
         raise ImportError(
             f"This needs {', '.join(missing)}, from the extra uqconf[{extra}]. "
             f'In a clone of uqconf, run: pip install ".[{extra}]"'
+        )
+
+
+def require_version(module: str, package: str, oldest: str) -> None:
+    """Refuse a framework so old that its answers would be misread, and scored without a warning."""
+    version = getattr(import_module(module), "__version__", "")
+    found, needed = ([int(n) for n in re.findall(r"\d+", v)[:3]] for v in (version, oldest))
+    # Where it cannot read its own metadata, a framework gives "" or "0.0.0".
+    if any(found) and found < needed:
+        raise ImportError(
+            f"uqconf needs {package} {oldest} or later, and {version} is installed. "
+            f'Run: pip install "{package}>={oldest}"'
         )

@@ -40,7 +40,7 @@ def section(
     review: Labels | None,
 ) -> str:
     """Return the HTML for these records. `unlabelled` others were left out."""
-    require("report", "matplotlib")
+    require("report", "matplotlib", "sklearn")
     estimator = choose(estimator, records, samples)
     if threshold is not None:
         estimator = estimator.replace(threshold=threshold)

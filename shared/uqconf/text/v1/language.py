@@ -8,10 +8,9 @@ import tomllib
 import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import cache, cached_property, lru_cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
-
-import Stemmer
 
 _ACCENT = re.compile("(?<=[a-zA-Z])[\u0300-\u036f]+")
 _PUNCTUATION = str.maketrans("’‘`´−–‑。、", "''''---.,", "\u200b\ufeff\u00ad")
@@ -113,13 +112,19 @@ class Language:
             return word
         # A stemmer must not be shared between threads.
         if not hasattr(_stemmers, self.code):
-            setattr(_stemmers, self.code, Stemmer.Stemmer(self._data["stemmer"], 0))
+            setattr(_stemmers, self.code, _stemmer(self._data["stemmer"]))
         return str(getattr(_stemmers, self.code).stemWord(word))
 
     @cached_property
     def _rewrites(self) -> list[tuple[str, re.Pattern[str], str]]:
         rules = self._data.get("rewrites", ())
         return [(cue, re.compile(old, re.IGNORECASE), new) for cue, old, new in rules]
+
+
+def _stemmer(name: str) -> Any:
+    # `snowballstemmer.stemmer` would hand over to PyStemmer if that is installed. LlamaIndex's
+    # BM25 retriever pins a release of it whose stems differ, and stored profiles keep their values.
+    return getattr(import_module(f"snowballstemmer.{name}_stemmer"), f"{name.title()}Stemmer")()
 
 
 @cache
