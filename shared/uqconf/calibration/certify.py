@@ -21,7 +21,7 @@ from uqconf.evaluation.rows import Row
 from uqconf.profiles.certificate import Certificate, NotCertifiedError, percent
 from uqconf.scoring.logistic import Logistic, sigmoid
 
-# Candidates are this far apart in coverage, as ties allow. Stopping is dear to replay, so has fewer.
+# Candidates are this far apart in coverage, as ties allow. Early stopping is dear, so has fewer.
 _STEP = 0.02
 _STEP_WHEN_STOPPING = 0.05
 _MOST_CONFIDENT_SHARE = 0.1
