@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import reprlib
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
-hints = cache(get_type_hints)
+hints: Callable[[type], dict[str, Any]] = cache(get_type_hints)
 
 
 def check_types(kind: type, values: Mapping[str, Any]) -> None:
