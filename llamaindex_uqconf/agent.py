@@ -52,7 +52,8 @@ class _Guarded(Scores):
 def guarded(agent: Agent, guard: Guard) -> Agent:
     """Copy an agent or an AgentWorkflow. The copy shares its tools and models."""
     twin: Any = copy.copy(agent)
-    object.__setattr__(twin, "__class__", _guarded_class(type(twin)))
+    kind: type = type(twin)
+    object.__setattr__(twin, "__class__", _guarded_class(kind))
     vars(twin)["_guard"] = guard
     if hasattr(twin, "runtime"):  # Older workflows run by themselves.
         twin.runtime.track_workflow(twin)

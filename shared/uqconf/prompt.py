@@ -207,7 +207,7 @@ def spans_of(
     """Where each text shows, clear of the others and of the places that are `taken`."""
     used = sorted(taken)
     many = len(texts) > _MANY and not used
-    spans = _in_order(messages, texts) if many else [None] * len(texts)
+    spans: list[Span | None] = _in_order(messages, texts) if many else [None] * len(texts)
     used = used or sorted(filter(None, spans))
     # Longest first: a short text may also occur inside a long one.
     for index in sorted(range(len(texts)), key=lambda i: -len(texts[i])):
