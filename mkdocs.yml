@@ -58,18 +58,18 @@ nav:
       - Context: context.md
       - Providers: providers.md
   - Choose a check:
-      - Use a judge: judge.md
+      - Add a judge: judge.md
       - Presets and settings: presets.md
-      - A second chance: recovery.md
-      - What it costs: costs.md
-  - Run it in production:
-      - Log and score in the background: production.md
+      - Serve a better sample: recovery.md
+      - Calls, waiting and limits: costs.md
+  - Watch and tune it:
+      - Run in production: production.md
       - Report on traffic: monitoring.md
-      - From traffic to a threshold: traffic.md
+      - From live traffic to a threshold: traffic.md
       - Choose a threshold: threshold.md
       - Evaluation: evaluation.md
       - Tracing: tracing.md
-      - Other tools: integrations.md
+      - Langfuse, RAGAS and LiteLLM: integrations.md
   - Look it up:
       - Command line: command-line.md
       - Files: files.md
