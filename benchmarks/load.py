@@ -39,7 +39,7 @@ SIZES = {
     "20 long passages": Size(20, 2000),
     "1,000 passages in the prompt": Size(1000, 8, in_prompt=True),
     "5,000 passages in the prompt": Size(5000, 8, in_prompt=True),
-    "200,000-character answer": Size(4, 600, claims=2200),
+    "200,000-character answer": Size(4, 600, claims=2000),
     "1,000 samples": Size(samples=1000),
 }
 

@@ -49,7 +49,8 @@ class Grounds:
             for index, passage in enumerate(context)
             for sentence in sentences(passage)
         ]
-        self.known = self._asked.union(*(sentence.keys for sentence in self.sentences))
+        # Key by key: one union of all the sets would hold the GIL, and so any event loop.
+        self.known = self._asked.union(key for one in self.sentences for key in one.keys)
 
     def ranked(self, keys: Iterable[str] = ()) -> list[Sentence]:
         """The sentences that share a word with the question or these keys, the most first."""
