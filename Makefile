@@ -27,7 +27,8 @@ test-fast: .venv/dev
 	$(BIN)/python -m pytest -q -m "not model and not server and not slow"
 
 # The tests of a built wheel, on the oldest versions that pyproject.toml allows, without PyTorch.
-# The ignored files need packages that have no release for those versions.
+# What is left out needs a package that is not installed there, or, as Gemini's older client does,
+# speaks gRPC, which the tests' server does not.
 LOWEST := .venv/lowest
 LOWEST_EXTRAS := $(addprefix --extra ,langchain llamaindex openai parquet report sql)
 test-lowest: .venv/dev
@@ -37,6 +38,7 @@ test-lowest: .venv/dev
 	$(BIN)/uv pip install -q --python $(LOWEST) --compile-bytecode --refresh-package uqconf \
 		-r $(LOWEST)/pins.txt .
 	$(LOWEST)/bin/pytest -q --disable-warnings -m "not model and not slow and not newest" \
+		-k "not gemini" \
 		--ignore tests/test_docs.py --ignore tests/wire \
 		--ignore tests/core/monitoring/review/test_review_page.py \
 		--ignore tests/langchain_adapter/test_standard_suites.py

@@ -6,6 +6,7 @@ Here each row has its own settings, and rows share the work of reading their pro
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -121,8 +122,14 @@ class _State:
     """The cache of a batch that is being decoded, and the logits of its next tokens."""
 
     mask: Any
-    cache: Any
     logits: Any
+
+    def __init__(self, model: Any) -> None:
+        self._model = model
+        self.cache: Any = None
+        # Transformers has renamed the argument, and takes an unknown one without complaint.
+        renamed = "cache" in inspect.signature(model.forward).parameters
+        self._cache_name = "cache" if renamed else "past_key_values"
 
     def keep(self, rows: list[int]) -> Any:
         """Select or repeat rows."""
@@ -131,14 +138,16 @@ class _State:
         self.mask, self.logits = self.mask[index], self.logits[index]
         return self.logits
 
-    def _take(self, output: Any) -> Any:
-        self.cache, self.logits = output.cache, output.logits[:, -1].float()
+    def _run(self, **inputs: Any) -> Any:
+        inputs[self._cache_name] = self.cache
+        output = self._model(**inputs, attention_mask=self.mask, use_cache=True)
+        self.cache, self.logits = getattr(output, self._cache_name), output.logits[:, -1].float()
         return self.logits
 
 
 class _Causal(_State):
     def __init__(self, model: Any, prompts: list[tuple[int, ...]]) -> None:
-        self._model, self.cache = model, None
+        super().__init__(model)
         tokens = [torch.tensor(prompt, device=model.device) for prompt in prompts]
         self.mask = pad_sequence([torch.ones_like(t) for t in tokens], True, padding_side="left")
         self._forward(pad_sequence(tokens, True, padding_side="left"))
@@ -149,20 +158,12 @@ class _Causal(_State):
 
     def _forward(self, tokens: Any) -> Any:
         positions = (self.mask.cumsum(1) - 1).clamp(min=0)[:, -tokens.shape[1] :]
-        output = self._model(
-            input_ids=tokens,
-            attention_mask=self.mask,
-            position_ids=positions,
-            cache=self.cache,
-            use_cache=True,
-            logits_to_keep=1,
-        )
-        return self._take(output)
+        return self._run(input_ids=tokens, position_ids=positions, logits_to_keep=1)
 
 
 class _Seq2Seq(_State):
     def __init__(self, model: Any, prompts: list[tuple[int, ...]]) -> None:
-        self._model, self.cache = model, None
+        super().__init__(model)
         tokens = [torch.tensor(prompt, device=model.device) for prompt in prompts]
         self.mask = pad_sequence([torch.ones_like(t) for t in tokens], True)
         read = [model.get_encoder()(input_ids=t[None]).last_hidden_state[0] for t in tokens]
@@ -175,11 +176,4 @@ class _Seq2Seq(_State):
         return super().keep(rows)
 
     def step(self, tokens: Any) -> Any:
-        output = self._model(
-            encoder_outputs=(self._hidden,),
-            attention_mask=self.mask,
-            decoder_input_ids=tokens,
-            cache=self.cache,
-            use_cache=True,
-        )
-        return self._take(output)
+        return self._run(encoder_outputs=(self._hidden,), decoder_input_ids=tokens)

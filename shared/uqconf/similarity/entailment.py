@@ -92,9 +92,10 @@ def fastest_precision(device: str) -> str:
     require("models", "torch", "transformers")
     import torch
 
-    # Without these instructions, bfloat16 is emulated, and slower.
+    # Without these instructions, bfloat16 is emulated, and slower. An older PyTorch cannot tell.
+    capabilities = getattr(torch.cpu, "get_capabilities", dict)()
     native = device == "cpu" and any(
-        has for name, has in torch.cpu.get_capabilities().items() if name.endswith("_bf16")
+        has for name, has in capabilities.items() if name.endswith("_bf16")
     )
     return "bfloat16" if native else "float32"
 
