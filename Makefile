@@ -39,7 +39,8 @@ test-lowest: .venv/dev
 		-r $(LOWEST)/pins.txt .
 	$(LOWEST)/bin/pytest -q --disable-warnings -m "not model and not slow and not newest" \
 		-k "not gemini" \
-		--ignore tests/test_docs.py --ignore tests/wire \
+		--ignore tests/test_docs.py --ignore tests/wire --ignore tests/interface \
+		--ignore tests/core/probes/test_probes.py \
 		--ignore tests/core/monitoring/review/test_review_page.py \
 		--ignore tests/langchain_adapter/test_standard_suites.py
 

@@ -78,7 +78,10 @@ def test_a_confidence_is_immutable_and_pickles():
     )
 
 
-@pytest.mark.parametrize("preset", ["default", "semantic", "sim-any", "perturbation", "sql"])
+WITH_TORCH = [pytest.param(name, marks=pytest.mark.newest) for name in ("semantic", "perturbation")]
+
+
+@pytest.mark.parametrize("preset", ["default", "sim-any", "sql", *WITH_TORCH])
 def test_a_preset_pickles_and_survives_a_profile(preset, tmp_path):
     estimator = Estimator.preset(preset, samples=3, threshold=0.5)
     estimator.save(tmp_path / "profile.json")

@@ -39,6 +39,8 @@ def rows_of(
         for number, row in enumerate(_in_memory(source), 1):
             if hasattr(row, "model_dump"):
                 row = row.model_dump()
+            elif hasattr(row, "__fields_set__"):  # Pydantic 1, on which older LangSmith is built.
+                row = row.dict()
             if isinstance(row, Mapping):
                 row = {str(name): cells.plain(value) for name, value in row.items()}
             yield f"Row {number}", row

@@ -53,7 +53,9 @@ def smith():
 
 def saved(folder, rows, kind):
     """As JSON Lines, or as a table that holds each nested field as JSON, like the bulk export."""
-    path, rows = folder / f"export.{kind}", [json.loads(row.model_dump_json()) for row in rows]
+    # Older LangSmith is built on Pydantic 1.
+    texts = [getattr(row, "model_dump_json", row.json)() for row in rows]
+    path, rows = folder / f"export.{kind}", list(map(json.loads, texts))
     if kind == "jsonl":
         path.write_text("\n".join(map(json.dumps, rows)))
     else:
