@@ -101,6 +101,7 @@ class VerbalizedConfidence(Signal):
     def __post_init__(self) -> None:
         if self.calls > MAX_SAMPLES:
             raise ValueError(f"calls must be at most {MAX_SAMPLES}; got {self.calls}.")
+
     def checks(self, prompt: Prompt, answer: str) -> list[Request]:
         ask = "How likely is it that the proposed answer is correct? Reply with a percentage only."
         return [Request(about(prompt, answer, ask), "check", self.name, 1.0)] * self.calls
