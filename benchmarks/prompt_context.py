@@ -23,7 +23,8 @@ from recorded_rows import arguments, records, table
 from fitting import roles as fitting
 from fitting.data import fold_of, held_out
 from uqconf import Estimator, Prompt, Reply
-from uqconf.material import roles, with_material
+from uqconf.material import roles
+from uqconf.material.choosing import with_material
 from uqconf.material.question import asked_in
 
 THRESHOLD = 0.6

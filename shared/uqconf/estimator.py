@@ -17,7 +17,7 @@ from uqconf.drawing.stopping import Stopping
 from uqconf.evidence import Evidence, Reply, Request
 from uqconf.history import History
 from uqconf.llms.base import Model, as_llm
-from uqconf.material import rendered
+from uqconf.material.choosing import rendered
 from uqconf.probes.base import Probe
 from uqconf.profiles.profile import read_profile, save_profile
 from uqconf.profiles.stamp import Calibration

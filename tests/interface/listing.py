@@ -1,10 +1,10 @@
 """The public interface, one name to a line. Run this file to add what is new to public.txt.
 
 A line is a module, or `module:name`, with the parameters of what can be called. A module's
-public names are those in its `__all__`, or all that it defines if it is in `UNDOCUMENTED`.
+public names are those in its `__all__`. The list also holds names that the first release left
+in reach without one.
 """
 
-import ast
 import inspect
 import sys
 import typing
@@ -13,13 +13,6 @@ from pathlib import Path
 
 LISTING = Path(__file__).with_name("public.txt")
 PACKAGES = ("uqconf", "langchain_uqconf", "llamaindex_uqconf")
-UNDOCUMENTED = (
-    "uqconf.calibration.stamp",
-    "uqconf.calls",
-    "uqconf.draw",
-    "uqconf.policy",
-    "uqconf.scoring",
-)
 
 
 def parameters(thing):
@@ -58,21 +51,14 @@ def lines(path, thing):
                 yield from lines(f"{path}.{name}", getattr(thing, name))
 
 
-def defined_in(module):
-    for node in ast.parse(inspect.getsource(module)).body:
-        targets = getattr(node, "targets", [getattr(node, "target", node)])
-        yield from (getattr(target, "id", getattr(target, "name", "_")) for target in targets)
-
-
 def interface(every_module=False):
     for package in PACKAGES:
         root = Path(import_module(package).__file__).parent
         files = (file.relative_to(root.parent).with_suffix("") for file in root.rglob("*.py"))
         paths = {".".join(file.parts).removesuffix(".__init__") for file in files}
-        for path in paths.union(p for p in UNDOCUMENTED if p.startswith(f"{package}.")):
+        for path in paths:
             module = import_module(path)
-            names = defined_in(module) if path in UNDOCUMENTED else getattr(module, "__all__", ())
-            names = [name for name in names if not name.startswith("_")]
+            names = [name for name in getattr(module, "__all__", ()) if not name.startswith("_")]
             names += ["ConfidenceMiddleware"] * (path == "langchain_uqconf")
             if names or every_module:
                 yield path

@@ -12,7 +12,7 @@ from uqconf.confidence import Confidence
 from uqconf.drawing.checks import pending
 from uqconf.drawing.stopping import FIRST_ROUND, LATER_ROUNDS, Stopping
 from uqconf.evidence import Evidence, Reply, Request
-from uqconf.material import with_material
+from uqconf.material.choosing import with_material
 from uqconf.probes.base import NotApplicable, Probe
 from uqconf.prompt import Prompt
 from uqconf.scoring import case_of, measure

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from uqconf import Estimator, Prompt
 from uqconf.evidence import MAX_CONTEXT_CHARACTERS, Evidence
-from uqconf.material import with_material
+from uqconf.material.choosing import with_material
 from uqconf.material.question import asked_in
 from uqconf.probes.document_reordering import DocumentReordering
 from uqconf.testing import ScriptedLLM
