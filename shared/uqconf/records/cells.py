@@ -21,6 +21,7 @@ _LABELS: dict[str, bool | None] = {
 }
 _ZERO_OR_ONE = re.compile(r"\+?([01])(?:[.,]0*)?(?:e[+-]?0+)?")
 _PRINTED = int, float, Decimal, UUID, datetime.date, datetime.time, datetime.timedelta
+_LIST_OPENING = re.compile(r"""\s*+\[\s*+["'“‘]""")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -67,6 +68,11 @@ def text(value: Any, what: str) -> str:
 def as_list(value: Any) -> list[Any] | None:
     found = literal(value)
     return found if isinstance(found, list) else None
+
+
+def opens_as_list(value: Any) -> bool:
+    """Whether text begins as a list of texts does, also after a word processor has been at it."""
+    return isinstance(value, str) and bool(_LIST_OPENING.match(value))
 
 
 def sample(value: Any) -> Any:

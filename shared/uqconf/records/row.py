@@ -28,6 +28,10 @@ _BLANK_SAMPLE = (
     "A blank sample counts as an empty reply, which disagrees. If a row has fewer samples, give "
     "them as a list in one cell."
 )
+_BROKEN_LIST = (
+    "A cell of {!r} begins like a list, but is cut short or has damaged quotes or commas. "
+    "It is kept as one text."
+)
 _BAR = (
     "A | between two words of the context is kept as text. If it parts two passages, save them "
     "as a JSON list."
@@ -213,6 +217,8 @@ class Row:
     def _listed(self, column: str) -> list[Any]:
         value = self.columns[column]
         items = cells.as_list(value)
+        if items is None and not self.own and cells.opens_as_list(value):
+            self.doubts.append(_BROKEN_LIST.format(column))
         # A passage or a reference may itself be in brackets, such as "[1]" or "[0, 1]".
         if items is None or (items is not value and not all(isinstance(i, str) for i in items)):
             return [value]

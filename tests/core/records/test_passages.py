@@ -141,3 +141,11 @@ def test_a_bar_inside_a_sentence_is_kept_and_said_to_be():
     with pytest.warns(UqconfWarning, match=r"Row 1: A \| between two words"):
         found = context("Set it on|off.|Then save.", "retrieval_context")
     assert found == ["Set it on|off.", "Then save."]
+
+
+@pytest.mark.parametrize("column", ["retrieved_contexts", "references"])
+@pytest.mark.parametrize("cell", ['["One.", "Tw', "[“One.”, “Two.”]", "['One.',\xa0'Two.']"])
+def test_a_list_that_was_cut_short_or_retyped_is_not_taken_for_text_in_silence(column, cell):
+    with pytest.warns(UqconfWarning, match=f"Row 1: A cell of '{column}' begins like a list"):
+        [record] = read_records([{"answer": "x", "samples": [], column: cell}])
+    assert record.evidence.context + record.references == (cell,)
