@@ -106,7 +106,7 @@ def cases(args):
 
 
 def grounded(args):
-    found = {name: load(args.data / "grounded" / f"{name}.jsonl", args.part) for name in GROUNDED}
+    found = {name: load(args.data / "grounded" / f"{name}.jsonl", args.part) for name in args.sets}
     lines = (
         line for name, rows in found.items() for line in quality_lines(name, name, rows, 0, args)
     )
@@ -200,6 +200,7 @@ def main():
     parser = arguments(__doc__)
     parser.add_argument("--cases", type=Path, required=True)
     parser.add_argument("--models", action="store_true", help="also the methods that run NLI")
+    parser.add_argument("--sets", nargs="+", choices=GROUNDED, default=GROUNDED)
     parser.add_argument(
         "--nli-rows",
         type=int,
