@@ -178,7 +178,7 @@ class Confidence:
         """Return plain JSON. The samples and the answer are left out unless asked for."""
         data = {f.name: getattr(self, f.name) for f in fields(self) if f.repr}
         data["signals"] = dict(self.signals)
-        data["parts"] = [asdict(part) for part in self.parts]
+        data["parts"] = [dict(vars(part)) for part in self.parts]
         if samples:
             data["samples"] = [asdict(sample) for sample in self.samples]
         if answer:

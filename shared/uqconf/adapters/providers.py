@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from uqconf.llms.names import ALTERNATIVES as ALTERNATIVES
 from uqconf.llms.names import LENGTHS as LENGTHS
@@ -123,6 +124,11 @@ def makers_of(model_name: str | None) -> list[Provider]:
 
 def provider_of(client: object) -> Provider:
     """Tell a client's provider, without importing any provider's package."""
-    kinds = type(client).__mro__
+    kinds: tuple[type, ...] = type(client).__mro__
+    return _provider_among(kinds)
+
+
+@lru_cache(maxsize=64)
+def _provider_among(kinds: tuple[type, ...]) -> Provider:
     names = {n for k in kinds for n in (k.__name__, ".".join(k.__module__.split(".")[:3]))}
     return next((known for known in PROVIDERS if names.intersection(known.clients)), OTHER)

@@ -10,6 +10,8 @@ from uqconf.adapters.providers import BAGS, LENGTHS
 from uqconf.llms.names import pins as pins
 from uqconf.llms.names import spellings
 
+_BAGS = frozenset(BAGS)
+
 
 class Settings:
     """A Pydantic model's fields and a call's arguments, edited without touching the originals.
@@ -84,17 +86,18 @@ class Settings:
         return [(bag, key) for bag in bags for key in spellings(name) if key in bag]
 
 
-def _nested(settings: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-    for name in BAGS:
-        if isinstance(bag := settings.get(name), dict):
-            yield from _nested(bag)
-            yield bag
+def _nested(settings: Mapping[str, Any]) -> list[dict[str, Any]]:
+    # Most calls have no bag at all, and a sample looks up some fifty settings.
+    if _BAGS.isdisjoint(settings):
+        return []
+    bags = [bag for name in BAGS if name in settings and isinstance(bag := settings[name], dict)]
+    return [inner for bag in bags for inner in (*_nested(bag), bag)]
 
 
 def _unshared(settings: Mapping[str, Any]) -> dict[str, Any]:
     copied = dict(settings)
-    for name in BAGS:
-        bag: Any = copied.get(name)
+    for name in _BAGS.intersection(copied):
+        bag: Any = copied[name]
         if hasattr(bag, "model_dump"):
             bag = bag.model_dump(exclude_none=True)
         if isinstance(bag, Mapping):
