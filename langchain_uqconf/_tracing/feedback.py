@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import time
+import warnings
 from typing import Any, Literal
 
-from uqconf import Confidence
+from uqconf import Confidence, UqconfWarning
 from uqconf.adapters.background import Backlog
 
 Feedback = bool | Literal["extend_retention"]
@@ -22,6 +24,15 @@ _pending = Backlog(
 def post(run: Any, confidence: Confidence, *, extend_retention: bool) -> None:
     """Queue the value as the score "confidence" of a run."""
     client, project, address = run.client, run.session_name, getattr(run, "address", None)
+    can_decline = "extend_trace_retention" in inspect.signature(client.create_feedback).parameters
+    if not (extend_retention or can_decline):
+        warnings.warn(
+            "No feedback is posted: with this LangSmith client it would extend each trace's "
+            'retention, which costs more. Upgrade langsmith, or pass feedback="extend_retention".',
+            UqconfWarning,
+            stacklevel=1,
+        )
+        return
     known = run.session_id
     fields = {
         "run_id": run.id,

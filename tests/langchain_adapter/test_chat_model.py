@@ -81,12 +81,14 @@ async def test_generate_is_guarded_too():
     assert usage.usage_metadata["scripted"]["input_tokens"] == 4 * 3 * 4
 
 
+@pytest.mark.newest
 def test_the_version_3_event_stream_is_guarded_too():
     stream = ChatWithConfidence(unsure(), threshold=0.6).stream_events(QUESTION, version="v3")
     assert "Rollo" not in str(list(stream))
     assert stream.output.text == ABSTENTION and get_confidence(stream.output).abstained
 
 
+@pytest.mark.newest
 def test_the_wrapped_models_bindings_and_profile_are_kept(server):
     inner = client("openai", server)
     model = ChatWithConfidence(inner.bind(stop=["\n"]), samples=1)

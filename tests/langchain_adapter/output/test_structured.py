@@ -67,6 +67,7 @@ def test_an_envelope_holds_none_for_a_withheld_object():
     assert (output["output"], output["confidence"]["abstained"]) == (None, True)
 
 
+@pytest.mark.newest
 async def test_with_include_raw_the_parsed_object_goes_too(guard, run):
     guarded = guard(unsure_of_the_year(), Leader, {"include_raw": True}, threshold=0.9)
     output = await run(guarded, QUESTION)
@@ -146,7 +147,9 @@ def test_tool_calls_are_compared_by_value(answer, sample, agrees):
     assert message.tool_calls == (answer.tool_calls if agrees else [])
 
 
-@pytest.mark.parametrize("method", ["json_schema", "function_calling"])
+@pytest.mark.parametrize(
+    "method", [pytest.param("json_schema", marks=pytest.mark.newest), "function_calling"]
+)
 @pytest.mark.parametrize("provider", PROVIDERS)
 def test_each_providers_structured_output(provider, method, server, guard):
     def script(request):

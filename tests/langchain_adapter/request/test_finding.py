@@ -100,6 +100,7 @@ async def test_a_configurable_model_is_sampled_as_configured(run):
     assert (swapped.value, len(samples_of(other))) == (0, 5)
 
 
+@pytest.mark.newest
 def test_init_chat_model_chosen_by_the_request(server):
     model = init_chat_model(base_url=server.openai_url, api_key=API_KEY)
     config = {"configurable": {"model": "openai:gpt-4o-mini"}}

@@ -193,6 +193,7 @@ def checked(model):
 
 
 @pytest.mark.parametrize("provider", ["openai", "ollama"])
+@pytest.mark.newest
 def test_a_check_asks_the_bare_model_and_reads_its_logprobs(provider, server, monkeypatch):
     frame = wire_formats._Ollama.frame
 

@@ -26,7 +26,7 @@ from langchain_uqconf import (
 )
 from langchain_uqconf.evaluators import confidence_evaluator, summary_evaluator
 from langchain_uqconf.testing import ScriptedChatModel
-from uqconf import Estimator, LowConfidenceError
+from uqconf import Estimator, LowConfidenceError, UqconfWarning
 
 
 def agent(model, *middleware):
@@ -72,6 +72,12 @@ def metadata(run):
     return run["extra"]["metadata"]
 
 
+def usage_of(run):
+    """An older tracer leaves it on the message."""
+    message = run["outputs"]["generations"][0][0]["message"]["kwargs"]
+    return metadata(run).get("usage_metadata") or message["usage_metadata"]
+
+
 def root_of(runs):
     (root,) = (run for run in runs if "parent_run_id" not in run)
     assert {run["trace_id"] for run in runs} == {root["id"]}
@@ -90,7 +96,7 @@ async def test_one_request_is_one_trace(adapter, smith, run):
     assert sorted("uqconf:sample" in run.get("tags", ()) for run in calls) == [False] + [True] * 5
     assert all("end_time" in run and "error" not in run for run in runs)
     read = sum(len(message.text.split()) for call in model.calls for message in call.messages)
-    assert sum(metadata(run)["usage_metadata"]["total_tokens"] for run in calls) == read + 3 + 5
+    assert sum(usage_of(run)["total_tokens"] for run in calls) == read + 3 + 5
     assert smith.feedback == []
 
 
@@ -121,6 +127,7 @@ def test_a_request_that_raises_is_traced_with_its_confidence(smith):
     assert metadata(root_of(smith.done()))["confidence_abstained"] is True
 
 
+@pytest.mark.newest
 def test_a_call_with_n_is_counted_once(smith, server):
     with_confidence(client("openai", server), plain(), use_n=True).invoke(QUESTION)
     usage = [metadata(run)["usage_metadata"] for run in smith.done() if run["run_type"] == "llm"]
@@ -139,6 +146,7 @@ def test_no_api_key_is_traced(provider, smith, server, monkeypatch):
 
 @pytest.mark.parametrize("adapter", ["runnable", "middleware", "handler"])
 @pytest.mark.parametrize("option", [True, "extend_retention"])
+@pytest.mark.newest
 def test_feedback_extends_retention_only_when_asked(adapter, option, smith):
     ADAPTERS[adapter](sure(), feedback=option).invoke(QUESTION)
     root = root_of(smith.done())
@@ -148,7 +156,18 @@ def test_feedback_extends_retention_only_when_asked(adapter, option, smith):
     assert posted.get("extend_trace_retention", True) is (option == "extend_retention")
 
 
+def test_a_client_that_would_extend_retention_unasked_posts_no_feedback(smith, monkeypatch):
+    posted = []
+    monkeypatch.setattr(langsmith.Client, "create_feedback", lambda _, **sent: posted.append(sent))
+    with pytest.warns(UqconfWarning, match="Upgrade langsmith"):
+        with_confidence(sure(), feedback=True).invoke(QUESTION)
+    with_confidence(sure(), feedback="extend_retention").invoke(QUESTION)
+    smith.done()
+    assert [sent["extend_trace_retention"] for sent in posted] == [True]
+
+
 @pytest.mark.parametrize("outage", ["hangs", "rejects"])
+@pytest.mark.newest
 def test_an_outage_neither_fails_nor_holds_up_a_request(outage, smith):
     if outage == "hangs":
         smith.open.clear()
