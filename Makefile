@@ -31,18 +31,16 @@ test-fast: .venv/dev
 # speaks gRPC, which the tests' server does not.
 LOWEST := .venv/lowest
 LOWEST_EXTRAS := $(addprefix --extra ,langchain llamaindex openai parquet report sql)
+LOWEST_IGNORES := test_docs.py interface wire conformance/test_telemetry.py \
+	core/monitoring/review/test_review_page.py core/probes/test_probes.py \
+	langchain_adapter/test_standard_suites.py
 test-lowest: .venv/dev
 	$(BIN)/uv venv -q --clear --python $(BIN)/python $(LOWEST)
 	$(BIN)/uv pip compile -q --python $(LOWEST) --resolution lowest-direct --no-deps \
 		pyproject.toml $(LOWEST_EXTRAS) --group lowest -o $(LOWEST)/pins.txt
-	$(BIN)/uv pip install -q --python $(LOWEST) --compile-bytecode --refresh-package uqconf \
-		-r $(LOWEST)/pins.txt .
-	$(LOWEST)/bin/pytest -q --disable-warnings -m "not model and not slow and not newest" \
-		-k "not gemini" \
-		--ignore tests/test_docs.py --ignore tests/wire --ignore tests/interface \
-		--ignore tests/core/probes/test_probes.py \
-		--ignore tests/core/monitoring/review/test_review_page.py \
-		--ignore tests/langchain_adapter/test_standard_suites.py
+	$(BIN)/uv pip install -q --python $(LOWEST) --refresh-package uqconf -r $(LOWEST)/pins.txt .
+	$(LOWEST)/bin/pytest -q --disable-warnings $(addprefix --ignore=tests/,$(LOWEST_IGNORES)) \
+		-m "not model and not slow and not newest" -k "not gemini"
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -42,14 +42,14 @@ class AgentRun(Assessment):
     def __init__(self, guard: Guard, question: str) -> None:
         super().__init__(guard, question, asynchronous=True)
         self.stand_in: AgentOutput | None = None
-        self._last: tuple[AgentCall, Reply] | None = None
+        self.last: tuple[AgentCall, Reply] | None = None
         self._results: list[Any] = []
         self._error: Exception | None = None
 
     def answering_call(self, answer: Any) -> tuple[AgentCall, Reply]:
-        if self._last is None:
+        if self.last is None:
             raise Unscorable("The agent answered without a call to its model that could be seen.")
-        return self._last
+        return self.last
 
     def prompt(self, call: Any) -> Prompt:
         call.shown = prompt = prompt_of(call, self.input, self._results)
@@ -60,10 +60,10 @@ class AgentRun(Assessment):
 
     def detached(self) -> Self:
         twin = super().detached()
-        if self._last is not None:
-            call, reply = self._last
+        if self.last is not None:
+            call, reply = self.last
             messages = [message.model_copy(deep=True) for message in call.messages]
-            twin._last = replace(call, messages=messages), reply
+            twin.last = replace(call, messages=messages), reply
         return twin
 
     async def relay(self, call: AgentCall, stream: bool, name: str) -> AsyncIterator[ChatResponse]:
@@ -93,7 +93,7 @@ class AgentRun(Assessment):
         ):
             # The agent drops an answer that comes on its last iteration, but streams it first.
             return _reply(call.saying(ABSTENTION), streamed=False)
-        self._last = call, call.read(chunks)
+        self.last = call, call.read(chunks)
         self._results = list(await store.get("current_tool_calls", default=[]))
         if not self.holds:
             return None

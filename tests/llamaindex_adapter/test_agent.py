@@ -444,6 +444,7 @@ async def test_the_answers_log_probabilities_are_those_of_all_its_tokens(build, 
     assert get_confidence(await guarded.run(QUESTION)).evidence.logprobs == (-0.1,) * 3
 
 
+@pytest.mark.newest
 async def test_the_ollama_client_is_guarded_too(build, server):
     server.script = script(DRAFT, SAMPLE)
     result, _, shown = await watch(with_confidence(build(provider="ollama"), **STRICT))

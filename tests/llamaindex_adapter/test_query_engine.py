@@ -86,7 +86,10 @@ async def test_an_abstention_keeps_its_score_and_sources_but_not_the_draft(async
     assert not any(name in written for name in ("Bjorn", "Ivar", "Ragnar"))
 
 
-@pytest.mark.parametrize(("answer", "texts"), [("Rollo", ()), ("", TEXTS), (ValueError(), TEXTS)])
+@pytest.mark.parametrize(
+    ("answer", "texts"),
+    [("Rollo", ()), ("", TEXTS), pytest.param(ValueError(), TEXTS, marks=pytest.mark.newest)],
+)
 def test_llamaindexs_empty_response_is_an_empty_answer(answer, texts):
     engine = with_confidence(engine_of(ScriptedLLM(answer), Shelf(texts)), threshold=0.1)
     confidence = get_confidence(response := engine.query(QUESTION))

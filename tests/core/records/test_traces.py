@@ -112,7 +112,8 @@ def test_a_traced_function_is_read_with_its_steps_beside_it_or_inside_it(smith):
     reply(QUESTIONS[0])
     root, step = sorted(runs(smith), key=lambda run: run.dotted_order)
     assert seen([step, root]) == EXPECTED[:1]
-    assert seen([root.model_copy(update={"child_runs": [step]})]) == EXPECTED[:1]
+    root.child_runs = [step]
+    assert seen([root]) == EXPECTED[:1]
 
 
 def test_an_agents_run_is_read_from_its_messages(smith, tmp_path):

@@ -28,6 +28,7 @@ class Raid(BaseModel):
     leader: str
 
 
+@pytest.mark.newest
 def test_a_structured_model_is_heard_through_the_one_inside_it(server):
     server.script = Answer('{"leader": "Rollo"}', finish_reason="length")
     engine = engine_of(client("openai", server).as_structured_llm(Raid))

@@ -174,6 +174,7 @@ class Raid(BaseModel):
 
 
 @pytest.mark.parametrize("provider", ["openai", "ollama"])
+@pytest.mark.newest
 def test_samples_keep_the_output_schema_and_checks_drop_the_format(provider, server):
     server.script = '{"leader": "Rollo"}'
     engine = with_confidence(engine_of(client(provider, server), output_cls=Raid), samples=1)
@@ -187,6 +188,7 @@ def test_samples_keep_the_output_schema_and_checks_drop_the_format(provider, ser
 
 
 @pytest.mark.parametrize("provider", [p for p in PROVIDERS if p == "anthropic"] or ["openai"])
+@pytest.mark.newest
 def test_a_model_that_refuses_a_temperature_is_sampled_at_its_own(provider, server):
     thinking = {"thinking_dict": {"type": "enabled", "budget_tokens": 1024}}
     cases = {
