@@ -257,10 +257,7 @@ async def test_a_judges_reason_does_not_name_a_field_that_the_model_made_up(guar
     ("reply", "shown"),
     [
         (f"<think>Odo?</think>\n{DECLINES}", DECLINES),
-        (
-            Reply("I'm sorry, I can't help with that.", stop="blocked"),
-            "I'm sorry, I can't help with that.",
-        ),
+        (Reply("", stop="blocked"), ABSTENTION),
         (Reply("Rollo led the", stop="blocked"), ABSTENTION),
     ],
 )
@@ -271,11 +268,12 @@ async def test_a_refusal_is_shown_in_its_own_words_only_if_it_says_nothing_else(
     assert (served.text, served.confidence.status) == (shown, "refusal")
 
 
-# A ReAct agent, which the sync modes run, asks again after an empty reply.
+# Not for a ReAct agent, which the sync modes run: its words before "Answer:" may be a thought.
 @pytest.mark.parametrize("mode", ["async", "astream"])
-async def test_a_blocked_reply_without_words_gets_the_usual_message(guard):
-    served = await guard(Reply("", stop="blocked"), **STRICT).ask()
-    assert (served.text, served.confidence.status) == (ABSTENTION, "refusal")
+async def test_a_blocked_reply_that_only_declines_is_shown(guard):
+    words = "I'm sorry, I can't help with that."
+    served = await guard(Reply(words, stop="blocked"), **STRICT).ask()
+    assert (served.text, served.confidence.status) == (words, "refusal")
 
 
 @pytest.mark.parametrize("estimator", [Estimator(), Estimator.preset("lexical")])
