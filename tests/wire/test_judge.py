@@ -1,5 +1,7 @@
 """A judge on each real client: the app's own model, and one that is given as `judge=`."""
 
+from asyncio import to_thread
+
 import pytest
 
 from langchain_adapter.chains import rag
@@ -28,7 +30,8 @@ def judging(request):
 async def judged(model, answer=RIGHT, asynchronous=False):
     estimator = Estimator(judge=model, samples=0, threshold=0.6)
     if not asynchronous:
-        return estimator.score(answer, question=QUESTION, context=TEXTS)
+        # The sync calls of LlamaIndex's Gemini client start an event loop of their own.
+        return await to_thread(estimator.score, answer, question=QUESTION, context=TEXTS)
 
     async def answering(prompt):
         return answer
@@ -65,7 +68,7 @@ async def test_a_judge_that_refuses_temperature_0_goes_without_it(name, server, 
     model = CLIENTS[name](server, temperature=1)
     assert (await judged(model)).signals["judge"] == 0.97
     server.requests.clear()
-    assert own_judge(model).signals["judge"] == 0.97
+    assert (await to_thread(own_judge, model)).signals["judge"] == 0.97
     assert not any(map(only_default, server.requests))
     assert len(warnings_in(caplog)) == 1
 
@@ -81,7 +84,7 @@ async def test_a_judge_whose_reasoning_eats_its_tokens_is_given_more(name, lines
     # 512 is the default of several of LlamaIndex's clients.
     server.script, model = script, CLIENTS[name](server, **{LIMITS.get(name, "max_tokens"): 512})
     assert ((await judged(model)).signals["judge"], server.count) == (0.97, 2)
-    assert (own_judge(model).signals["judge"], server.count) == (0.97, 4)
+    assert ((await to_thread(own_judge, model)).signals["judge"], server.count) == (0.97, 4)
     (told,) = warnings_in(caplog)
     assert "ran out of the max_tokens" in told
 
