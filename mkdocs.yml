@@ -57,6 +57,7 @@ nav:
       - LangChain agents: agents.md
       - LlamaIndex: llamaindex.md
       - LlamaIndex agents: llamaindex-agents.md
+      - Options and results: options.md
       - Context: context.md
       - Providers: providers.md
   - Choose a check:
