@@ -7,7 +7,6 @@ from dask.distributed import LocalCluster
 from support import helpdesk
 from support.labelled import write_rows
 from support.providers import ProviderServer
-from support.traffic import logged
 
 APP = """
 from itertools import cycle
@@ -46,19 +45,15 @@ def add_ons():
             for turn, opening in enumerate(OPENINGS)
         )
         yield {
-            "id": name,
             "question": f"What does the {name} add-on cost?",
             "answer": answer,
             "samples": samples,
             "context": f"The {name} add-on costs ${price} a month.",
             "references": f"${price}",
-            "llm": "scripted",
         }
 
 
 def hosted(request):
-    if "<q-" in request.prompt:
-        return helpdesk.verdicts(request.prompt)
     return f"Planet {request.number}-{request.choice} is cold."
 
 
@@ -73,7 +68,6 @@ def setup(monkeypatch):
         csv.writer(file).writerows([("question", "reference"), *asked])
     wrong = {"answer": "Team includes 75 GB.", "context": "The Team plan includes 20 GB."}
     write_rows(Path("answers.jsonl"), [wrong])
-    write_rows(Path("traffic.jsonl"), map(logged, rows))
     loopback = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
     with (
         ProviderServer(hosted) as server,
