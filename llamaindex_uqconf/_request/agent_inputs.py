@@ -61,8 +61,10 @@ def _turns(call: AgentCall, results: Sequence[ToolCallResult]) -> Iterator[Messa
         for block in message.blocks:
             if isinstance(block, TextBlock) and (handing or tools.get(block.text) == HANDOFF):
                 yield Message("tool", "")
+            elif isinstance(block, TextBlock) and block.text in tools:
+                yield Message("tool", block.text.removeprefix("Observation: "))
             elif isinstance(block, TextBlock):
-                yield Message("tool" if block.text in tools else message.role.value, block.text)
+                yield Message(message.role.value, block.text)
 
 
 def _handoffs(message: ChatMessage) -> str:

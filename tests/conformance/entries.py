@@ -23,6 +23,7 @@ from llama_index.core.chat_engine import ContextChatEngine
 from llama_index.core.llms import ChatMessage
 from llama_index.core.memory import ChatMemoryBuffer
 from llama_index.core.tools import RetrieverTool
+from llama_index.core.workflow import WorkflowRuntimeError
 
 import langchain_uqconf as lc
 import llamaindex_uqconf as li
@@ -221,7 +222,10 @@ class Agent(LlamaIndex):
         memory = ChatMemoryBuffer.from_defaults(token_limit=2000)
         run = self.entry.run(QUESTION, turns, memory)
         events = [event async for event in run.stream_events()]
-        result, pieces = await run, []
+        try:
+            result, pieces = await run, []
+        except WorkflowRuntimeError as error:  # The oldest workflows wrap every error.
+            raise error.__cause__ or error from None
         for event in events:
             if isinstance(event, AgentStream):
                 pieces.append(event.delta.rpartition("\nAnswer: ")[2])

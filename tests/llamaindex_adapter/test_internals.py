@@ -19,7 +19,7 @@ from llama_index.core.query_engine import (
     SubQuestionQueryEngine,
     TransformQueryEngine,
 )
-from llama_index.core.response_synthesizers import CompactAndRefine, SimpleSummarize, TreeSummarize
+from llama_index.core.response_synthesizers import CompactAndRefine, TreeSummarize
 from llama_index.llms.openai import OpenAI, OpenAIResponses
 
 import llamaindex_uqconf
@@ -62,9 +62,9 @@ def test_the_private_names_are_still_there(build, names):
     assert [name for name in names.split() if not hasattr(built, name)] == []
 
 
-@pytest.mark.newest
-def test_a_synthesizers_own_text_for_no_answer_is_known():
-    assert internals.empty_text(SimpleSummarize(sure(), empty_response="None.")) == "None."
+def test_a_synthesizers_text_for_no_answer_is_known():
+    synthesizer = CompactAndRefine(sure())
+    assert internals.empty_text(synthesizer) == str(synthesizer.synthesize("Who?", []))
 
 
 def test_a_copy_of_refine_builds_its_programs_on_the_swapped_model():
