@@ -1,4 +1,4 @@
-"""From a file of questions to a fitted profile, on a small model that runs on this machine.
+"""From a file of questions to a fitted profile, on a small local model.
 
     python examples/calibrate.py [FOLDER]
 

@@ -34,7 +34,7 @@ class LoadedModel:
 
 
 class TransformersLLM(LLM):
-    """Draws from a model on this machine. It loads on first use.
+    """Draws from a local model. It loads on first use.
 
     Samples are decoded as one batch, and a prompt that several of them share is read once.
     `seed` makes a run repeatable without making its samples identical.

@@ -88,7 +88,7 @@ def _windows(premise: str, hypothesis: str) -> list[tuple[str, str]]:
 
 
 def fastest_precision(device: str) -> str:
-    """The quicker of the two precisions on this machine."""
+    """The quicker of the two precisions on the processor at hand."""
     require("models", "torch", "transformers")
     import torch
 
