@@ -15,7 +15,7 @@ from llamaindex_uqconf._output import responses
 from llamaindex_uqconf._request.guard import Assessment
 from llamaindex_uqconf._request.support import Scores
 from llamaindex_uqconf._sampling.answering import Synthesis, shown_texts
-from llamaindex_uqconf._tracing.tracing import RequestSpan
+from llamaindex_uqconf._tracing.tracing import request_span
 from llamaindex_uqconf.postprocessor import ConfidencePostprocessor, ScoredNodes
 from uqconf.adapters.waiting import blocking, either
 from uqconf.drawing.calls import is_drawing
@@ -99,7 +99,7 @@ class ConfidenceSynthesizer(BaseSynthesizer, Scores):
             return _checked(await assessment.finish(response))
         assert isinstance(nodes, ScoredNodes) and nodes.record.confidence is not None
         assessment = nodes.assessment
-        assessment.span, assessment.asynchronous = RequestSpan(), asynchronous
+        assessment.span, assessment.asynchronous = request_span(), asynchronous
         if not assessment.scores:
             return _checked(await assessment.finish(await write(writer)))
         await assessment.decide(replace(nodes.record.confidence, subject="answer"))

@@ -21,7 +21,7 @@ from llamaindex_uqconf._request.inputs import prompt_of
 from llamaindex_uqconf._sampling.answering import Answering, Synthesis
 from llamaindex_uqconf._sampling.meter import Meter
 from llamaindex_uqconf._sampling.sampler import Sampler
-from llamaindex_uqconf._tracing.tracing import RequestSpan, run_tags
+from llamaindex_uqconf._tracing.tracing import request_span, run_tags
 from uqconf import Confidence, Prompt, Reply
 from uqconf.adapters.flow import Adopt, Flow, Irreplaceable, Measuring, Unscorable
 from uqconf.adapters.options import Options
@@ -67,7 +67,7 @@ class Assessment(Flow[Answering]):
         self.replaceable = True
         self._meter = Meter()
         self._answer_type: type | None = None
-        self.span, self._context = RequestSpan(), copy_context()
+        self.span, self._context = request_span(), copy_context()
 
     def answering_call(self, answer: Any) -> tuple[Answering, Reply]:
         if self.answering is None:

@@ -39,7 +39,7 @@ def scored(spans):
     return span
 
 
-@pytest.mark.parametrize("threshold", [None, 0.5])
+@pytest.mark.parametrize("threshold", [pytest.param(None, marks=pytest.mark.newest), 0.5])
 @pytest.mark.parametrize("streaming", [False, True])
 async def test_a_request_is_one_trace_with_the_confidence_on_its_root(
     spans, streaming, threshold, asynchronous
@@ -89,7 +89,7 @@ async def test_the_postprocessor_writes_the_confidence_once(spans, paired, async
     assert scored(spans).attributes["confidence.value"] == 0
 
 
-@pytest.mark.parametrize("threshold", [None, 0.5])
+@pytest.mark.parametrize("threshold", [pytest.param(None, marks=pytest.mark.newest), 0.5])
 async def test_a_chat_stream_read_after_its_span_ended_stays_in_the_trace(
     spans, threshold, asynchronous
 ):
