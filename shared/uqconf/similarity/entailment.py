@@ -93,7 +93,7 @@ def fastest_precision(device: str) -> str:
     import torch
 
     # Without these instructions, bfloat16 is emulated, and slower. An older PyTorch cannot tell.
-    capabilities = getattr(torch.cpu, "get_capabilities", dict)()
+    capabilities: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
     native = device == "cpu" and any(
         has for name, has in capabilities.items() if name.endswith("_bf16")
     )
