@@ -161,7 +161,7 @@ def judging(given: tuple[signals.Signal, ...], combiner: Combiner, model: Any) -
     had = next((signal for signal in given if isinstance(signal, signals.Judge)), None)
     others = tuple(signal for signal in given if signal is not had)
     if model is False:
-        return {"signals": others}
+        return {"signals": others, "combiner": _without(signals.Judge.name, combiner)}
     judge = had or signals.Judge()
     if had is None and isinstance(combiner, Mean):
         rest = {signal.key for signal in others} - combiner.discounts.keys()
@@ -172,3 +172,16 @@ def judging(given: tuple[signals.Signal, ...], combiner: Combiner, model: Any) -
         combiner = replace(combiner, discounts={**combiner.discounts, judge.key: 1.0})
     judge = judge if model is True else judge.using(model)
     return {"signals": (judge, *others), "combiner": combiner}
+
+
+def _without(key: str, combiner: Combiner) -> Combiner:
+    """The combiner less one signal. The other weights of a fit mean nothing without that one's."""
+    if not isinstance(combiner, Mean | Logistic):
+        return combiner
+    weights, discounts = (
+        {other: number for other, number in numbers.items() if other != key}
+        for numbers in (combiner.weights, combiner.discounts)
+    )
+    if isinstance(combiner, Logistic) and key in combiner.weights:
+        return ClaimMean(discounts=DISCOUNTS | discounts)
+    return replace(combiner, weights=weights, discounts=discounts)

@@ -14,7 +14,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from uqconf.evaluation.metrics import Floats
-from uqconf.scoring.logistic import Logistic
+from uqconf.scoring.logistic import Logistic, with_stand_in
 
 Signals = Mapping[str, float | None]
 
@@ -33,7 +33,8 @@ def regress(
     signals: Sequence[Signals], correct: Sequence[bool], discounts: Mapping[str, float]
 ) -> Logistic:
     """Return the combiner of highest penalised likelihood."""
-    columns = {key: np.array([row[key] for row in signals], dtype=float) for key in signals[0]}
+    filled = list(map(with_stand_in, signals))
+    columns = {key: np.array([row[key] for row in filled], dtype=float) for key in filled[0]}
     columns = {
         key: column
         for key, column in columns.items()

@@ -48,6 +48,7 @@ class Logistic(Combiner):
         return self.discount(signals) * sigmoid(self.log_odds(signals))
 
     def log_odds(self, signals: Mapping[str, float | None]) -> float:
+        signals = with_stand_in(signals)
         # fsum, so that the order of the keys in a profile cannot move a value off its threshold.
         return self.intercept + math.fsum(self._rise(key, signals.get(key)) for key in self.weights)
 
@@ -65,6 +66,15 @@ class Logistic(Combiner):
             for key, value in signals.items()
             if value is not None and key in self.discounts and key not in self.weights
         )
+
+
+def with_stand_in(signals: Mapping[str, float | None]) -> Mapping[str, float | None]:
+    """Where the judge was not asked, the free check's value counts as its verdict.
+
+    One entry in `missing` would credit the answers below a band with the record of those above.
+    """
+    unasked = "judge" in signals and signals["judge"] is None
+    return {**signals, "judge": signals.get("claims")} if unasked else signals
 
 
 def sigmoid(log_odds: float) -> float:

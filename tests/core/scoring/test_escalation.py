@@ -1,7 +1,7 @@
 import pytest
 
 from support import judge as script
-from uqconf import Estimator
+from uqconf import Estimator, UqconfWarning, fit
 from uqconf.testing import ScriptedLLM
 
 CONTEXT = "The ferry leaves Oban at 9 am. A ticket costs 12 euros."
@@ -40,3 +40,41 @@ def test_a_bad_band_is_refused(band):
 def test_a_preset_without_a_free_check_is_refused():
     with pytest.raises(ValueError, match="needs a free check"):
         Estimator.preset("sim-any", judge=True, escalate=(0.3, 0.9))
+
+
+SOUND = [RIGHT, "The ferry leaves Oban at 9 am.", "You pay twelve euros.", "It sails at nine."]
+DOUBTFUL = ["The ferry leaves Oban at 12 am.", "Oban costs 12 euros."]
+
+
+def fitted(**options):
+    """A profile whose labelled answers all lie in the band (0.3, 0.9) or above it."""
+
+    def knowing(prompt):
+        sound = script.claims_in(prompt)[0] in SOUND
+        return script.reply(prompt, (RIGHT, "supported" if sound else "contradicted"))
+
+    answers = enumerate((SOUND * 4 + DOUBTFUL) * 6)
+    rows = [
+        {"answer": answer, "context": CONTEXT, "correct": answer in SOUND, "group": str(n)}
+        for n, answer in answers
+    ]
+    return fit(rows, Estimator(judge=knowing, samples=0, threshold=0.6, **options))
+
+
+def served(estimator):
+    answers = (RIGHT, "The ferry costs 95 euros on Sundays.")
+    return [not estimator.score(answer, context=CONTEXT).abstained for answer in answers]
+
+
+def test_a_fit_does_not_credit_an_answer_below_the_band_with_the_record_of_those_above():
+    assert served(fitted(escalate=(0.3, 0.9))) == [True, False]
+
+
+@pytest.mark.parametrize("change", [{"judge": False}, {"escalate": (0.3, 0.9)}])
+def test_a_profile_that_is_made_to_go_without_its_judge_still_tells_right_from_wrong(change):
+    with pytest.warns(UqconfWarning, match="not calibrated"):
+        assert served(fitted().replace(**change)) == [True, False]
+
+
+def test_a_judge_that_is_taken_out_leaves_no_trace():
+    assert Estimator(judge=True).replace(judge=False) == Estimator()
