@@ -1,10 +1,13 @@
 """A judge and escalation, through every entry point."""
 
+import re
+
 import pytest
 
 from langchain_uqconf.testing import ScriptedChatModel
 from llamaindex_uqconf.testing import ScriptedLLM
 from support import judge as script
+from uqconf import Estimator, Evidence
 from uqconf.adapters.policy import ABSTENTION
 
 FERRY = ("The museum opens at 10 am.", "The ferry leaves Oban at 9 am. A ticket costs 12 euros.")
@@ -40,3 +43,17 @@ async def test_a_model_of_either_framework_judges_beside_the_samples_and_is_not_
 async def test_outside_the_band_no_call_is_made(entry):
     app = entry(RIGHT, judging, passages=FERRY, judge=True, escalate=(0.1, 0.2))
     assert ((await app.ask()).confidence.status, len(app.model.calls)) == ("scored", 1)
+
+
+@pytest.mark.parametrize("mode", ["sync"])
+@pytest.mark.parametrize("answer", [RIGHT, SWAPPED])
+async def test_a_redacted_record_keeps_the_verdicts_on_the_answer_and_its_rival(guard, answer):
+    def redact(text):
+        return re.sub(r"Oban|\b[\da-f]{8}\b", "Hidden", text)
+
+    records, estimator = [], Estimator(judge=True, samples=3, recover=True, threshold=0.6)
+    options = {"estimator": estimator, "log": records.append, "redact": redact}
+    live = (await guard(answer, judging, passages=FERRY, **options).ask()).confidence
+    again = estimator.score_evidence(Evidence.from_record(records[0]))
+    assert (again.signals["judge"], again.recovered) == (0.97, answer == SWAPPED)
+    assert again.value == pytest.approx(live.value, abs=0.02) and "Oban" not in str(records)

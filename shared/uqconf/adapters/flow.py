@@ -58,7 +58,7 @@ class Flow(ABC, Generic[Call]):
         self.replacement: Any = None
         self._text: str | None = None
         self._loop = asyncio.get_running_loop() if asynchronous else None
-        self._reports = Reports(options.policy, self._loop)
+        self._reports = Reports(options, self._loop)
         self._drawing: tuple[Call, Scoring | AsyncScoring] | None = None
         self._closed = False
         self._lock = threading.Lock()

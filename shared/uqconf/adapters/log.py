@@ -21,6 +21,9 @@ from uqconf.confidence import Confidence
 from uqconf.drawing.calls import describe
 from uqconf.evidence import Evidence
 from uqconf.files import json_line
+from uqconf.scoring.recipe import Recipe
+from uqconf.scoring.retagging import new_tags
+from uqconf.signals.judge import Judge
 
 Redact = Callable[[str], str]
 
@@ -45,7 +48,12 @@ class Entry:
     time: datetime = field(default_factory=partial(datetime.now, UTC))
 
     def record(
-        self, evidence: Evidence, confidence: Confidence, trace: str | None, redact: Redact | None
+        self,
+        estimator: Recipe,
+        evidence: Evidence,
+        confidence: Confidence,
+        trace: str | None,
+        redact: Redact | None,
     ) -> dict[str, Any]:
         record = {
             **evidence.to_record(),
@@ -56,10 +64,10 @@ class Entry:
             # The spans of a recovered answer are not in the evidence's, so it goes with them.
             "confidence": confidence.to_dict(answer=confidence.recovered),
         }
-        return record if redact is None else _redacted(record, redact)
+        return record if redact is None else _redacted(record, redact, estimator)
 
 
-def _redacted(record: Mapping[str, Any], redact: Redact) -> dict[str, Any]:
+def _redacted(record: Mapping[str, Any], redact: Redact, estimator: Recipe) -> dict[str, Any]:
     """A log's record with `redact` applied to each whole text, and its claims' spans moved."""
 
     @cache
@@ -98,7 +106,23 @@ def _redacted(record: Mapping[str, Any], redact: Redact) -> dict[str, Any]:
         else {**part, "start": moved(part["start"])[0], "end": moved(part["end"])[1]}
         for part in confidence["parts"]
     ]
-    return {**walk({**record, "confidence": None}), "confidence": confidence}
+    redacted = {**walk({**record, "confidence": None}), "confidence": confidence}
+    _retag(record, redacted, text, estimator)
+    return redacted
+
+
+def _retag(old: Mapping[str, Any], new: dict[str, Any], text: Redact, estimator: Recipe) -> None:
+    """A judge's reply carries a digest of the texts. Give it that of the redacted ones."""
+    pairs = zip(old.get("other_replies", ()), new.get("other_replies", ()), strict=True)
+    judged = [(was, now) for was, now in pairs if was["probe"] == Judge.name and "note" in was]
+    tags = new_tags(estimator, *map(Evidence.from_record, (old, new))) if judged else {}
+    for was, now in judged:
+        tag, _, rest = was["note"].partition(" ")
+        if tag in tags:
+            # Piece by piece, since a digest can look like an account's number.
+            now["text"] = tags[tag].join(map(text, was["text"].split(tag)))
+            author, mark, remarks = rest.partition(";")
+            now["note"] = f"{tags[tag]} {author}{mark}{text(remarks)}"
 
 
 def _places(old: str, new: str) -> Callable[[int], tuple[int, int]]:

@@ -10,7 +10,8 @@ from typing import Any
 
 from uqconf.adapters import background
 from uqconf.adapters.log import Entry, RedactionError, append
-from uqconf.adapters.policy import Policy, as_tags
+from uqconf.adapters.options import Options
+from uqconf.adapters.policy import as_tags
 from uqconf.adapters.waiting import callback
 from uqconf.confidence import Confidence
 from uqconf.drawing.calls import describe, logger
@@ -23,8 +24,9 @@ class Reports:
     Each step is told whether it is `asynchronous`, since an async request may end in a thread.
     """
 
-    def __init__(self, policy: Policy, loop: asyncio.AbstractEventLoop | None) -> None:
-        self._policy, self._loop, self._entry = policy, loop, Entry()
+    def __init__(self, options: Options, loop: asyncio.AbstractEventLoop | None) -> None:
+        self._policy, self._estimator = options.policy, options.estimator
+        self._loop, self._entry = loop, Entry()
 
     async def tag(self, asynchronous: bool, input: Any, of_run: Iterable[str]) -> None:
         """Note the user's tags for this input, and then those of the framework's run."""
@@ -46,7 +48,9 @@ class Reports:
     ) -> None:
         log, redact = self._policy.log, self._policy.redact
         try:
-            make = partial(self._entry.record, evidence, confidence, trace_id(), redact)
+            make = partial(
+                self._entry.record, self._estimator, evidence, confidence, trace_id(), redact
+            )
             if callable(log):
                 await self._tell(asynchronous, log, await callback(asynchronous, make))
             elif log is not None:

@@ -46,7 +46,7 @@ def rivals(estimator: Recipe, evidence: Evidence) -> list[Evidence]:
 
     A judge costs a call for each, so with one there is only the best by the free check.
     """
-    found = list({(r.answer, repr(r.value)): r for r in _swapped(evidence)}.values())
+    found = list({(r.answer, repr(r.value)): r for r in swapped(evidence)}.values())
     if not any(signal.makes_calls for signal in estimator.signals):
         return found
     cases = [case for rival in found if (case := case_of(estimator, rival)).status == "scored"]
@@ -68,7 +68,8 @@ def withdrawn(estimator: Recipe, confidence: Confidence) -> Confidence:
     return stamp(estimator, draft, live=True)
 
 
-def _swapped(evidence: Evidence) -> Iterator[Evidence]:
+def swapped(evidence: Evidence) -> Iterator[Evidence]:
+    """The evidence for each sample that could be served, with that sample as its answer."""
     for index, reply in enumerate(evidence.replies):
         alike = (reply.value is None) == (evidence.value is None)
         same = (reply.text, reply.value) == (evidence.answer, evidence.value)

@@ -169,6 +169,11 @@ class _Absent(LLM):
         return Reply(error=self._why)
 
 
+def subject(case: Case) -> tuple[str, int]:
+    """The tag that a reply on this answer carries, and how many claims it is about."""
+    return _tag(case), len(_items(case))
+
+
 def _applies(case: Case) -> bool:
     """After an empty retrieval there is nothing to quote, and the free check says so."""
     sources = case.context if case.evidence.has_context else case.replies
@@ -190,7 +195,7 @@ def _items(case: Case) -> Sequence[_Item]:
         return [
             _Item(f"{path}: {value}", Part(path, _SKIPPED, reason=NOT_JUDGED), False)
             for path, value in found.items()
-            if value is not None
+            if value not in (None, "", [], {})
         ]
     return [
         _Item(

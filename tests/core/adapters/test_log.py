@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from uqconf import Confidence, Evidence, Reply
+from uqconf import Confidence, Estimator, Evidence, Reply
 from uqconf.adapters.log import Entry, append
 from uqconf.adapters.policy import Policy
 from uqconf.confidence import Part
@@ -70,7 +70,7 @@ def test_no_text_is_forgotten_and_our_own_words_stay():
     )
     parts, reason = (Part("Ann Lee.id", 0.0),), "the weakest field is Ann Lee.id"
     confidence = Confidence(0.0, parts=parts, reason=reason, answer="Ann Lee!", recovered=True)
-    record = Entry(("Ann Lee",)).record(evidence, confidence, "12345", hidden)
+    record = Entry(("Ann Lee",)).record(Estimator(), evidence, confidence, "12345", hidden)
     assert "Ann Lee" not in str(record) and record["confidence"]["answer"] == "[hidden]!"
     inner = {"id": "[hidden]", "role": ["[hidden]", 7, True, None]}
     assert record["answer_value"] == {"[hidden]": inner}
@@ -92,6 +92,8 @@ def test_a_claims_span_holds_that_claim_after_redaction(sentences):
     for claim in claims:
         parts.append(Part("claim", 1.0, len(answer), len(answer) + len(claim)))
         answer += f"{claim}\n"
-    record = Entry().record(Evidence(answer), Confidence(1.0, parts=tuple(parts)), None, hidden)
+    record = Entry().record(
+        Estimator(), Evidence(answer), Confidence(1.0, parts=tuple(parts)), None, hidden
+    )
     spans = [record["answer"][p["start"] : p["end"]] for p in record["confidence"]["parts"]]
     assert spans == [hidden(claim) for claim in claims]
