@@ -152,13 +152,15 @@ class Confidence:
         withheld.
         """
         claims = [part for part in self.parts if part.reason]
-        lead, subject = self.reason, self.answer
+        lead, subject = self.reason, None if self.answer is None else _quote(self.answer)
         # A lone claim that met only samples is the answer itself, which is quoted below.
         checked = len(claims) > 1 or (claims and self.signals.get("support") is not None)
         if checked and self.answer is not None:
             weakest = min(claims, key=lambda part: part.value)
-            subject = self.answer[weakest.start : weakest.end]
-            claim = _quote(subject, _LONGEST_CLAIM)
+            claim = _quote(self.answer[weakest.start : weakest.end], _LONGEST_CLAIM)
+            if weakest.start is None:
+                claim = f"the field {weakest.name}"
+            subject = "it"
             lead = f"Weakest claim: {claim} ({weakest.value:.2f}, {weakest.reason}). {lead}"
         others = Counter(
             sample.text.strip()
@@ -172,7 +174,7 @@ class Confidence:
             _quote(text) + (f" ({count} times)" if count > 1 else "")
             for text, count in others.most_common(2)
         )
-        return f"{lead} Against {_quote(subject)}, the model also said {quoted}."
+        return f"{lead} Against {subject}, the model also said {quoted}."
 
     def to_dict(self, *, samples: bool = False, answer: bool = False) -> dict[str, Any]:
         """Return plain JSON. The samples and the answer are left out unless asked for."""

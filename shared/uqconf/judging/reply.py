@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -22,6 +23,7 @@ _ELLIPSIS = re.compile(r"\.{3}|…")
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 _WORD = regex.compile(rf"[{_UNSPACED}]|\d+(?:[.,]\d+)*|[^\W\d_{_UNSPACED}]+")
 _FEWEST_WORDS = 2
+_LINK_TARGET = re.compile(r"(?<=\])\([^\s()]*\)")
 
 
 class Line(NamedTuple):
@@ -63,6 +65,8 @@ class Quotes:
     def __init__(self, passages: Sequence[str]) -> None:
         self._count = len(passages)
         self._words = cache(lambda index: _words(passages[index]))
+        # A link may be quoted as it reads, without its address.
+        self._as_read = cache(lambda index: _words(_LINK_TARGET.sub("", passages[index])))
 
     def passage_of(self, line: Line) -> int | None:
         """The passage that holds the quote's first piece, if every piece is in the context."""
@@ -71,14 +75,17 @@ class Quotes:
             [line.passage] if line.passage is not None and 0 <= line.passage < self._count else []
         )
         order = [*named, *range(self._count)]
-        found = [next((i for i in order if piece in self._words(i)), None) for piece in pieces]
+        found = [next((i for i in order if self._holds(i, piece)), None) for piece in pieces]
         if not found or found[0] is None or None in found:
             return None
         # One word is found anywhere, unless it is all that its passage says.
-        enough = max(len(piece.split()) for piece in pieces) >= _FEWEST_WORDS
+        enough = len({*"".join(pieces).split()}) >= _FEWEST_WORDS
         return found[0] if enough or pieces[0] == self._words(found[0]) else None
+
+    def _holds(self, index: int, piece: str) -> bool:
+        return piece in self._words(index) or piece in self._as_read(index)
 
 
 def _words(text: str) -> str:
-    words = _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+    words = _WORD.findall(unicodedata.normalize("NFKC", html.unescape(text)).casefold())
     return f" {' '.join(words)} " if words else ""

@@ -330,3 +330,10 @@ def test_any_text_gets_a_sound_confidence(answer, samples, context):
     if found.status == "scored" and found.parts[0].start is not None:
         assert all(answer[part.start : part.end].strip() for part in found.parts)
         assert found.value <= min(part.value for part in found.parts)
+
+
+def test_a_lone_claim_is_quoted_once_in_the_explanation():
+    right, wrong = "A ticket costs 12 euros.", "A ticket costs 95 euros."
+    said = Estimator().score(wrong, [right] * 2, context=right).explain()
+    assert said.count(wrong) == 1
+    assert said.endswith(f'Against it, the model also said "{right}" (2 times).')

@@ -80,6 +80,23 @@ def test_a_quote_and_a_verdict_may_be_dressed_up(line):
     assert not saying(SAILS, line).abstained
 
 
+@pytest.mark.parametrize(
+    ("passage", "quote"),
+    [
+        (
+            "| Ticket | For | Price |\n|---|---|---|\n| Single | a day | €12 |",
+            "Single ... €12",
+        ),
+        ("A [single ticket](https://ferry.example/t) costs €12.", "single ticket costs €12"),
+        ("Under Tickets > Single, pay €12.", "Tickets &gt; Single, pay €12"),
+    ],
+)
+def test_a_quote_is_found_in_a_table_a_link_or_escaped(passage, quote):
+    said = {"answer": "A single ticket costs €12.", "context": passage}
+    assert saying((quote, "supported"), **said).signals["judge"] == 0.97
+    assert saying((quote.replace("12", "15"), "supported"), **said).abstained
+
+
 def test_a_quote_is_found_in_a_script_without_spaces():
     said = {"answer": "渡轮九点出发。", "context": "博物馆周一闭馆，渡轮上午九点出发。"}
     assert not saying(("渡轮上午九点出发", "supported"), **said).abstained
@@ -170,10 +187,13 @@ def test_with_nothing_to_judge_there_is_no_call(options):
     assert judged(lambda prompt: pytest.fail("A call."), **options).calls == 0
 
 
-def test_every_field_of_a_structured_answer_is_judged():
-    answer = json.dumps({"answer": "The ferry leaves at 9 am.", "price": 95})
+def test_every_field_that_is_not_empty_is_judged():
+    answer = json.dumps(
+        {"answer": "The ferry leaves at 9 am.", "price": 95, "notes": "", "links": []}
+    )
     confidence = saying(SAILS, (COSTS[0], "contradicted"), answer=answer)
     assert [(p.name, p.reason) for p in confidence.parts][1:] == [("price", "contradicted")]
+    assert confidence.explain().startswith("Weakest claim: the field price (0.02, contradicted).")
 
 
 FILLER = [f"Shelf {n} of the library holds books on gardening and on birds." for n in range(600)]
