@@ -24,6 +24,7 @@ from uqconf.adapters.flow import Flow, Unscorable
 from uqconf.adapters.settings import Settings
 from uqconf.adapters.tuning import refuse_side_effects
 from uqconf.drawing.calls import describe
+from uqconf.evidence import ACTION
 
 
 class Assessment(Flow[ModelCall]):
@@ -58,6 +59,8 @@ class Assessment(Flow[ModelCall]):
             return self.capture.informed(replace(last, model=None)), Reply(text, stop=stop)
         assert call.generation is not None
         reply = call.reply(call.generation)
+        if getattr(answer, "tool_calls", None) and call.may_speak:
+            reply = replace(reply, note=ACTION)
         # Whatever the model said, the chain may have made nothing of it.
         return call, Reply(stop=reply.stop) if blank and reply.stop != "blocked" else reply
 

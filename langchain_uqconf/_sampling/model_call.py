@@ -61,6 +61,12 @@ class ModelCall:
         searched = [*((role, "" if role == "tool" else text) for role, text in earlier), *current]
         return replace(locate(searched), messages=(*earlier, *current))
 
+    @property
+    def may_speak(self) -> bool:
+        """Whether words were allowed. If not, a call to a tool may be the form of the answer."""
+        free = self.kwargs.get("tool_choice") in (None, "auto", {"type": "auto"})
+        return free and not self.structured
+
     def attachments(self) -> list[str]:
         """The plain-text documents that are attached to the messages."""
         messages = [] if isinstance(self.input, str) else self.input

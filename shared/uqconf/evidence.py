@@ -19,6 +19,9 @@ MAX_ANSWER_CHARACTERS = 200_000
 MAX_CONTEXT_CHARACTERS = 4_000_000
 MAX_SAMPLES = 1_000
 
+ACTION = "a call to a tool"
+"""The note on an answer that calls a tool where it could have spoken."""
+
 
 class TextTooLongError(ValueError):
     """A text is past the size that uqconf scores."""

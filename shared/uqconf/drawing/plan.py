@@ -11,7 +11,7 @@ from random import Random
 from uqconf.confidence import Confidence
 from uqconf.drawing.checks import pending
 from uqconf.drawing.stopping import FIRST_ROUND, LATER_ROUNDS, Stopping
-from uqconf.evidence import Evidence, Reply, Request
+from uqconf.evidence import ACTION, Evidence, Reply, Request
 from uqconf.material.choosing import with_material
 from uqconf.probes.base import NotApplicable, Probe
 from uqconf.prompt import Prompt
@@ -55,6 +55,9 @@ class Plan:
     def accept(self, answer: Reply) -> bool:
         """Take the answer, and return whether it is worth any calls."""
         self.evidence.with_answer(answer).check_size()
+        if answer.note == ACTION and not self._prompt.context:
+            # A search query or a ticket's title asserts nothing that a policy could support.
+            self._prompt = replace(self._prompt, material=(), closed=True)
         self._prompt = with_material(self._prompt, answer.text)
         seen = Evidence.before_answer(self._prompt, self.evidence.llm).with_answer(answer)
         self.evidence = replace(seen, skipped=self.evidence.skipped)
