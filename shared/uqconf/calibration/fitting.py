@@ -179,13 +179,6 @@ class Trainer:
             combiner = rescale(combiner, *served.scored())[0]
         return combiner
 
-    def cross_validate(self, rows: Sequence[Row], seed: int) -> metrics.Floats:
-        """Return each row's value under a fit that saw nothing of its group."""
-        values = np.empty(len(rows))
-        for tested, served in self.folds(rows, seed):
-            values[tested] = served.values
-        return values
-
     def folds(self, rows: Sequence[Row], seed: int) -> list[tuple[list[int], Served]]:
         """Return the places of each fold's rows, and how a fit on the others serves them."""
         groups = metrics.group_numbers(row.group for row in rows)

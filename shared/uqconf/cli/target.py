@@ -83,11 +83,6 @@ def load(llm: str | None, chain: str | None, engine: str | None, **settings: Any
         return {"llm": llms.TransformersLLM(name, **given)}
 
 
-def load_llm(spec: str) -> Any:
-    """Return the model that `openai:NAME`, `hf:NAME` or `MODULE:NAME` names."""
-    return load(spec, None, None)["llm"]
-
-
 def adapter_options(given: list[str] | None) -> dict[str, Any]:
     """Read each `--adapter-option NAME=TEXT`. `context=false` is no key, and turns the check off."""
     read = dict(pairs(given, "--adapter-option takes NAME=TEXT, such as output_key=reply"))
