@@ -84,7 +84,7 @@ def load(llm: str | None, chain: str | None, engine: str | None, **settings: Any
 
 
 def adapter_options(given: list[str] | None) -> dict[str, Any]:
-    """Read each `--adapter-option NAME=TEXT`. `context=false` is no key, and turns the check off."""
+    """Read each `--adapter-option NAME=TEXT`. `context=false` turns the check off."""
     read = dict(pairs(given, "--adapter-option takes NAME=TEXT, such as output_key=reply"))
     return {**read, "context": False} if read.get("context", "").lower() == "false" else read
 
