@@ -27,8 +27,11 @@ said, or rightly says that the passages lack something.
 Read each claim as the user would, in its place in the answer. Check every number, unit, name, \
 link, condition and negation, and that each belongs to the very thing that the claim is about.
 
+A program looks for each quote in the passages, so copy the passage's wording and never the \
+claim's. If no words bear on a claim, leave its quote empty.
+
 Write one line for each of the {count} claims, in this form, and nothing else:
-<q-{tag} claim="1" passage="2">the exact words</q-{tag}> verdict"""
+<q-{tag} claim="1" passage="2">words copied from that passage</q-{tag}> verdict"""
 
 _BY_SAMPLES = """\
 The samples are other replies to the same question. For each claim, list the numbers of the \
