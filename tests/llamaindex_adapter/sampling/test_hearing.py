@@ -2,6 +2,7 @@
 
 import warnings
 
+import pytest
 from pydantic import BaseModel
 
 from llamaindex_adapter.kit import QUESTION, Shelf, client, engine_of, sure
