@@ -71,6 +71,17 @@ class Reader(Conversation):
             return [self._claim(Segment(0, len(answer), answer))]
         return _with_verdict_joined([self._claim(one) for one in self._sorter.claims(said)])
 
+    @cached_property
+    def asides(self) -> list[Segment]:
+        """What is no claim, but may hide one: "Happy to give you a full refund!"."""
+        said = self.segments(self.evidence.answer)
+        taken = {segment.under for segment in said}
+        # A claim can be two segments, so either of its ends tells.
+        starts = {claim.segment.start for claim in self.claims}
+        ends = {claim.segment.end for claim in self.claims}
+        others = (s for s in said if not (s in taken or s.start in starts or s.end in ends))
+        return list(filter(self._sorter.may_assert, others))
+
     @property
     def asserts_nothing(self) -> bool:
         """Whether an answer that is no refusal only greets, thanks or asks back."""

@@ -14,6 +14,7 @@ from uqconf.claims.markdown import Segment
 from uqconf.claims.wording import wording
 
 _FACT_FROM, _CLAUSE_FACT_FROM, _OPENS_FROM = 0.3, 0.85, 0.1
+_ASIDE_FROM = 0.04
 _SHORTEST_CHAT_WORDS, _SHORTEST_CHAT_CHARACTERS = 5, 6
 _LONGEST_TITLE = 6
 
@@ -48,6 +49,10 @@ class Sorter:
             or (self._kind(segment) == "referral" and (not declines or self._is_exact(segment)))
         ]
         return chosen or (said if declines or self._may_be_answer(said) else [])
+
+    def may_assert(self, segment: Segment) -> bool:
+        """Whether what reads as chat or as a refusal has some chance of stating a fact."""
+        return self._kind(segment) != "fact" and self.odds(segment).fact >= _ASIDE_FROM
 
     def refuses(self, said: list[Segment]) -> bool:
         return (

@@ -27,6 +27,7 @@ NOT_JUDGED = "not judged"
 _VALUES = {"supported": 0.97, "no-fact": 0.9, "implied": 0.85}
 _UNQUOTED, _UNSUPPORTED, _CONTRADICTED, _SKIPPED = 0.4, 0.25, 0.02, 0.2
 _FOR_A_SILENT_SAMPLE = 0.4
+_FAULTS = ("contradicted", "unsupported")
 
 _TOKENS, _TOKENS_FOR_A_CLAIM = 200, 130
 # Providers have no common error for a prompt that is too long, and their messages are not kept.
@@ -35,11 +36,15 @@ _SHRINK, _MOST_CALLS, _FEWEST_CHARACTERS = 4, 3, 1_000
 
 
 class _Item(NamedTuple):
-    """A claim as the judge reads it, and its part, which has no value yet."""
+    """A claim as the judge reads it, and its part, which has no value yet.
+
+    An `aside` passed for chat with the free check, and counts only if the judge finds fault.
+    """
 
     text: str
     part: Part
     has_details: bool
+    aside: bool = False
 
 
 @dataclass(frozen=True)
@@ -136,11 +141,12 @@ class Judge(Signal):
             cut = " It was cut off: allow the judge more tokens." * (reply.stop == "length")
             raise NotMeasured(f"The judge's reply could not be read.{cut}")
         # "No fact" needs no quote, so it is not taken on trust for a figure or a whole answer.
-        idle = all(line.verdict == "no-fact" for found in said.values() for line in found)
+        own = (line for i, found in said.items() if not items[i].aside for line in found)
+        idle = all(line.verdict == "no-fact" for line in own)
 
         def judged(index: int, line: Line) -> Part:
             part = items[index].part
-            if line.verdict != "no-fact":
+            if line.verdict != "no-fact" or items[index].aside:
                 return _by_quote(part, line, quotes) if grounded else _by_votes(part, line, case)
             if idle or items[index].has_details:
                 return _by_free_check(part, case)
@@ -150,6 +156,11 @@ class Judge(Signal):
         parts = tuple(
             min((judged(i, line) for line in said.get(i, ())), key=_value, default=item.part)
             for i, item in enumerate(items)
+            if not item.aside or any(line.verdict in _FAULTS for line in said.get(i, ()))
+        )
+        parts = tuple(
+            part if part.start is None else replace(part, name=f"claim {n}")
+            for n, part in enumerate(sorted(parts, key=lambda part: part.start or 0), 1)
         )
         note = verdicts.note(parts, False)
         if note and case.value is not None:
@@ -197,13 +208,16 @@ def _items(case: Case) -> Sequence[_Item]:
             for path, value in found.items()
             if value not in (None, "", [], {})
         ]
+    said = [(claim.segment, bool(claim.words.details), False) for claim in case.reader.claims]
+    said += [(segment, False, True) for segment in case.reader.asides if case.context]
     return [
         _Item(
-            f"({claim.segment.lead}) {claim.segment.text}".removeprefix("() "),
-            Part(f"claim {n}", _SKIPPED, claim.segment.start, claim.segment.end, reason=NOT_JUDGED),
-            bool(claim.words.details),
+            f"({segment.lead}) {segment.text}".removeprefix("() "),
+            Part(f"claim {n}", _SKIPPED, segment.start, segment.end, reason=NOT_JUDGED),
+            has_details,
+            aside,
         )
-        for n, claim in enumerate(case.reader.claims, 1)
+        for n, (segment, has_details, aside) in enumerate(said, 1)
     ]
 
 

@@ -110,6 +110,25 @@ def test_of_two_verdicts_on_a_claim_the_worse_counts():
     assert judged(wavering).abstained
 
 
+@pytest.mark.parametrize(
+    "aside", ["Happy to give you a full refund!", "Rest assured, we never delete anything."]
+)
+@pytest.mark.parametrize("line", [("", "unsupported"), ("", "no-fact"), None])
+def test_a_promise_that_sounds_like_chat_is_judged_and_counts_only_if_faulted(aside, line):
+    answer, faulted = (
+        f"The boat sails at nine. {aside} Have a nice day!",
+        line == ("", "unsupported"),
+    )
+
+    def noting(prompt):
+        assert script.claims_in(prompt) == ["The boat sails at nine.", aside]
+        return script.reply(prompt, SAILS, line)
+
+    confidence = judged(noting, answer=answer)
+    assert (confidence.status, confidence.abstained) == ("scored", faulted)
+    assert [answer[p.start : p.end] for p in confidence.parts][1:] == [aside] * faulted
+
+
 def test_no_fact_clears_advice_but_neither_a_figure_nor_a_whole_answer():
     advice, idle = "The ferry leaves at 9 am. Bring a warm coat and arrive early.", ("", "no-fact")
     assert not saying(SAILS, idle, answer=advice).abstained
