@@ -8,7 +8,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from uqconf.claims import verdicts
+from uqconf.claims.details import Detail
 from uqconf.claims.markdown import visible
+from uqconf.claims.wording import wording
 from uqconf.confidence import WEAK_BELOW, Part
 from uqconf.evidence import Reply, Request
 from uqconf.judging.brief import brief, tag_of
@@ -43,7 +45,7 @@ class _Item(NamedTuple):
 
     text: str
     part: Part
-    has_details: bool
+    details: Sequence[Detail] = ()
     aside: bool = False
 
 
@@ -146,9 +148,12 @@ class Judge(Signal):
 
         def judged(index: int, line: Line) -> Part:
             part = items[index].part
+            if line.verdict == "supported" and grounded and _omits(line, items[index], case):
+                # Not withheld outright: the figure may be a count, or the user's own.
+                return min(_by_quote(part, line, quotes), _by_free_check(part, case), key=_value)
             if line.verdict != "no-fact" or items[index].aside:
                 return _by_quote(part, line, quotes) if grounded else _by_votes(part, line, case)
-            if idle or items[index].has_details:
+            if idle or items[index].details:
                 return _by_free_check(part, case)
             sound = verdicts.SUPPORTED if grounded else verdicts.CONSISTENT
             return replace(part, value=_VALUES["no-fact"], reason=sound)
@@ -204,20 +209,20 @@ def _items(case: Case) -> Sequence[_Item]:
     if case.value is not None:
         found = {p: v for p, v in leaves(case.value).items() if is_selected(p, case.fields)}
         return [
-            _Item(f"{path}: {value}", Part(path, _SKIPPED, reason=NOT_JUDGED), False)
+            _Item(f"{path}: {value}", Part(path, _SKIPPED, reason=NOT_JUDGED))
             for path, value in found.items()
             if value not in (None, "", [], {})
         ]
-    said = [(claim.segment, bool(claim.words.details), False) for claim in case.reader.claims]
-    said += [(segment, False, True) for segment in case.reader.asides if case.context]
+    said = [(claim.segment, claim.words.details, False) for claim in case.reader.claims]
+    said += [(segment, [], True) for segment in case.reader.asides if case.context]
     return [
         _Item(
             f"({segment.lead}) {segment.text}".removeprefix("() "),
             Part(f"claim {n}", _SKIPPED, segment.start, segment.end, reason=NOT_JUDGED),
-            has_details,
+            details,
             aside,
         )
-        for n, (segment, has_details, aside) in enumerate(said, 1)
+        for n, (segment, details, aside) in enumerate(said, 1)
     ]
 
 
@@ -227,6 +232,13 @@ def _value(part: Part) -> float:
 
 def _voted(line: Line) -> bool:
     return line.verdict == "no-fact" or votes(line) is not None
+
+
+def _omits(line: Line, item: _Item, case: Case) -> bool:
+    """Whether the quote lacks a number or a link of the claim that it is said to state."""
+    quoted = wording(line.inside, case.reader.language).details
+    figures = (detail for detail in item.details if detail.kind in ("number", "literal"))
+    return not all(any(x.key == y.key or x.equals(y) for y in quoted) for x in figures)
 
 
 def _by_quote(part: Part, line: Line, quotes: Quotes) -> Part:

@@ -103,6 +103,17 @@ def test_a_quote_is_found_in_a_script_without_spaces():
     assert saying(("渡轮上午十点出发", "supported"), **said).abstained
 
 
+@pytest.mark.parametrize(
+    ("answer", "withheld"),
+    [
+        ("A ticket costs 21 euros.", True),
+        ("A ticket costs twelve euros.", False),
+    ],
+)
+def test_a_true_quote_does_not_support_a_figure_that_it_lacks(answer, withheld):
+    assert saying(COSTS, answer=answer).abstained == withheld
+
+
 def test_of_two_verdicts_on_a_claim_the_worse_counts():
     def wavering(prompt):
         return script.reply(prompt, SAILS, ("", "contradicted")) + script.reply(prompt, None, COSTS)
