@@ -115,7 +115,7 @@ def test_verbalized_confidence_averages_the_numbers_however_they_are_written():
 
 
 @pytest.mark.parametrize(
-    ("verdict", "expected"), [("Yes.", 1), ("No", 0.5), ("Not true", 0.5), ("?", 0.5)]
+    ("verdict", "expected"), [("Yes.", 1), ("No", 0.5), ("Not true", 0.5), ("?", None)]
 )
 def test_a_self_check_costs_one_call_and_can_only_lower_the_value(verdict, expected):
     confidence = Estimator.preset(self_check=True).ask(Checker(Reply(verdict)), "Who?")
