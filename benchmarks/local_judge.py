@@ -4,6 +4,7 @@ Its replies are kept in a file, so that a stopped run goes on where it was.
 """
 
 import hashlib
+import itertools
 import json
 from functools import cached_property
 from pathlib import Path
@@ -34,8 +35,10 @@ class LocalJudge(LLM):
         for start in range(0, len(due), BATCH):
             batch = due[start : start + BATCH]
             chats = [[SYSTEM, {"role": "user", "content": r.prompt.text}] for r in batch]
-            most = max(request.max_tokens for request in batch)
-            said = self._pipeline(chats, batch_size=BATCH, do_sample=False, max_new_tokens=most)
+            # A small model may repeat itself up to the limit, and its whole batch waits for it.
+            limits = [request.max_tokens // 2 for request in batch]
+            ends = {"max_new_tokens": max(limits), "stopping_criteria": [each_within(limits)]}
+            said = self._pipeline(chats, batch_size=BATCH, do_sample=False, **ends)
             with self._path.open("a") as file:
                 for request, (one,) in zip(batch, said, strict=True):
                     self._said[key(request)] = text = one["generated_text"][-1]["content"]
@@ -48,6 +51,11 @@ class LocalJudge(LLM):
         pipeline = transformers.pipeline("text-generation", self.name, dtype="bfloat16")
         pipeline.tokenizer.padding_side = "left"
         return pipeline
+
+
+def each_within(limits):
+    steps = itertools.count(1)
+    return lambda tokens, scores, **_: tokens.new_tensor(limits) <= next(steps)
 
 
 def key(request):
