@@ -1,8 +1,9 @@
 """A local judge beside the free check, and what each band of escalation costs and loses.
 
-    python benchmarks/judge.py DATA --cases CASES --judge HuggingFaceTB/SmolLM3-3B
+    python benchmarks/judge.py DATA --cases CASES --judge NAME --base-url URL
 
-Without --judge, only the bands are measured, which needs no model.
+The judge is a model on a server that speaks OpenAI's API. Without --judge, only the bands are
+measured, which needs no model.
 """
 
 import sys
@@ -13,13 +14,13 @@ from statistics import fmean
 sys.path.append(str(Path(__file__).parent.parent))
 
 from claim_rows import CASES, answers, load
-from local_judge import LocalJudge
+from kept_judge import KeptJudge
 from recorded_rows import arguments, table
 
 from uqconf import Estimator
-from uqconf.drawing.checks import pending
 from uqconf.evaluation.comparison import BANDS, outcome, ways
 from uqconf.evaluation.rows import label_rows
+from uqconf.llms import OpenAILLM
 from uqconf.recording.judging import judged
 
 FREE = Estimator(samples=0, threshold=0.6)
@@ -57,10 +58,10 @@ def with_samples(sets):
 
 
 def with_judge(sets, model):
-    judging = FREE.replace(judge=model)
-    for name in CASES:
+    # A model on a CPU takes minutes for each reply.
+    judging = FREE.replace(judge=model, timeout=3600, max_concurrency=4)
+    for name in sets:
         records = [row.record for row in scored(sets[name])]
-        model.prepare([asked for record in records for asked in pending(judging, record.evidence)])
         rows = label_rows(list(judged(records, judging, replay=False)), FREE).rows
         for way, estimator in ways(judging):
             yield line(name, outcome(way, estimator, rows))
@@ -69,7 +70,9 @@ def with_judge(sets, model):
 def main():
     parser = arguments(__doc__)
     parser.add_argument("--cases", type=Path, required=True)
-    parser.add_argument("--judge", help="a chat model on the Hugging Face hub")
+    parser.add_argument("--judge", help="the model's name on the server")
+    parser.add_argument("--base-url", help="the server's address")
+    parser.add_argument("--judged", nargs="+", default=["assistants"], help="the sets to judge")
     parser.add_argument("--runs", default="runs", help="the folder that keeps the judge's replies")
     parser.add_argument("--part", choices=("held-out", "design"), default="held-out")
     args = parser.parse_args()
@@ -81,7 +84,8 @@ def main():
     header = ["Set", "Way", "Served", "Caught", "AUROC", "Calls", "Failed"]
     table("Five samples", header, with_samples(sets))
     if args.judge:
-        table(args.judge, header, with_judge(sets, LocalJudge(args.judge, args.runs)))
+        model = KeptJudge(OpenAILLM(args.judge, base_url=args.base_url), args.runs)
+        table(args.judge, header, with_judge({name: sets[name] for name in args.judged}, model))
 
 
 if __name__ == "__main__":
