@@ -149,7 +149,7 @@ def waiting(args):
 
 
 def rag(args):
-    reports(args.runs, "test")
+    reports(args.runs)
 
 
 def main():

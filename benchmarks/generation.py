@@ -88,4 +88,7 @@ def _records(llm, rows, prompt_of, estimators_of, checks_of):
 def _draw(llm, groups):
     flat = [request for group in groups for request in group]
     replies = iter(llm.draw_many(flat) if flat else ())
-    return [[replace(next(replies), role=r.role, probe=r.probe) for r in group] for group in groups]
+    # The short limits on tokens are part of these methods, so a reply that fills one is whole.
+    return [
+        [replace(next(replies), role=r.role, probe=r.probe, stop=None) for r in g] for g in groups
+    ]

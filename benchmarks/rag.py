@@ -1,10 +1,10 @@
 """Which signals find wrong RAG answers, on the runs that record_rag.py wrote.
 
-    python benchmarks/rag.py runs [--half tune]
+    python benchmarks/rag.py runs
 
-Articles alternate between a half for tuning and a half for testing, so no passage is in both. An
-answer is right if it contains a reference or reaches a ROUGE-L of 0.5 with one. Any answer to an
-unanswerable question is wrong. Refusals are left out, except in the column for all rows.
+An answer is right if it contains a reference or reaches a ROUGE-L of 0.5 with one. Any answer to an
+unanswerable question is wrong. Refusals are left out, except in the column for all rows. A score
+that fails counts as 0.
 """
 
 import argparse
@@ -25,11 +25,8 @@ FOUR = {"resample": 4}
 MIXED = {"document-reordering": 2, "stop-word-removal": 2, "resample": 1}
 
 
-def labelled(path, half):
-    rows = list(read_records(path))
-    articles = sorted({row.group for row in rows})
-    chosen = set(articles[half == "test" :: 2])
-    return [replace(row, correct=is_right(row)) for row in rows if row.group in chosen]
+def labelled(path):
+    return [replace(row, correct=is_right(row)) for row in read_records(path)]
 
 
 def is_right(row):
@@ -64,13 +61,13 @@ def methods():
     }
 
 
-def report(path, half):
-    rows, lines, plain = labelled(path, half), [], None
+def report(path):
+    rows, lines, plain = labelled(path), [], None
     labels = [row.correct for row in rows]
     for name, (estimator, shares) in methods().items():
         found = [estimator.score_evidence(drawn(row.evidence, shares)) for row in rows]
-        values = {row.id: c.value for row, c in zip(rows, found, strict=True)}
-        scored = [row for row, c in zip(rows, found, strict=True) if c.status == "scored"]
+        values = {row.id: c.value or 0.0 for row, c in zip(rows, found, strict=True)}
+        scored = [r for r, c in zip(rows, found, strict=True) if c.status in ("scored", "failed")]
         answerable = [row for row in scored if row.references]
         line = [name]
         for part in (scored, answerable):
@@ -80,27 +77,25 @@ def report(path, half):
         lines.append([*line, f"{auroc(list(values.values()), labels):.3f}"])
         plain = plain or values
     title = (
-        f"{rows[0].evidence.llm}, {half} half: {len(rows)} rows, {len(scored)} scored, "
+        f"{path.stem}: {len(rows)} rows, {len(scored)} scored, "
         f"{len(answerable)} of those answerable, {sum(row.correct for row in scored)} right"
     )
     header = ["Method", "AUROC", "Against plain", "Answerable only", "Against plain", "All rows"]
     table(title, header, lines)
 
 
-def reports(runs, half):
+def reports(runs):
     paths = sorted(runs.glob("rag_*.jsonl"), key=lambda path: path.name.lower())
     if not paths:
         print(f"There is no RAG run in {runs}: record_rag.py makes one.\n")
     for path in paths:
-        report(path, half)
+        report(path)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("runs", type=Path)
-    parser.add_argument("--half", choices=("tune", "test"), default="test")
-    args = parser.parse_args()
-    reports(args.runs, args.half)
+    reports(parser.parse_args().runs)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """Record a RAG run on SQuAD 2.0, with a distracting passage beside the right one.
 
 python benchmarks/record_rag.py DATA runs --model google/flan-t5-base --rows 1000
+
+Articles alternate between a half for tuning and a half for testing, so no passage is in both.
 """
 
 import argparse
@@ -41,12 +43,15 @@ def main():
         default=1000,
         help="rows that also get perturbed samples and a self-check",
     )
+    parser.add_argument("--half", choices=("tune", "test"), default="test")
     parser.add_argument("--max-tokens", type=int, default=16)
     args = parser.parse_args()
 
     rows = list(with_distractors(read_rows(args.data / "questions" / "squad_v2.jsonl")))
     Random(0).shuffle(rows)
     probed = {row["id"] for row in rows[: args.probed]}
+    rows = rows[: args.rows]
+    articles = sorted({row["group"] for row in rows})[args.half == "test" :: 2]
     plain = Estimator()
     perturbed = Estimator(
         probes=(DocumentReordering(), StopWordRemoval()), samples=2, per_probe=True
@@ -54,8 +59,8 @@ def main():
     load_quickest(args.model)
     generate(
         TransformersLLM(args.model, max_tokens=args.max_tokens, batch_size=40, seed=0),
-        rows[: args.rows],
-        args.runs / f"rag_{args.model.split('/')[-1]}.jsonl",
+        [row for row in rows if row["group"] in articles],
+        args.runs / f"rag_{args.model.split('/')[-1]}_{args.half}.jsonl",
         prompt_of=lambda row: Prompt.of(row["question"], row["context"]),
         estimators_of=lambda row: [plain, perturbed] if row["id"] in probed else [plain],
         checks_of=lambda row: [SelfCheck()] if row["id"] in probed else [],
