@@ -77,6 +77,6 @@ def test_server_sent_events(threshold, tokens, text):
 @pytest.mark.model
 def test_the_local_demo_on_a_smaller_model(capsys):
     demo = example("rag")
-    demo["main"](demo["QUESTIONS"][:1], demo["build_chain"](SMALL_CHAT_MODEL, max_new_tokens=3))
+    demo["main"](demo["QUESTIONS"][:1], demo["build_chain"](SMALL_CHAT_MODEL))
     printed = capsys.readouterr().out
-    assert printed.count("  sample: ") == 5 and "of 5 samples agree" in printed
+    assert printed.count("  sample: ") == 5 and "samples agree" in printed

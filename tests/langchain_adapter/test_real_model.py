@@ -1,17 +1,21 @@
 """The main job on a real model: in this process, and behind the real OpenAI client."""
 
+import json
+
 import pytest
 from langchain_openai import ChatOpenAI
 
 from langchain_adapter.chains import Library, plain, rag
 from langchain_uqconf import ChatWithConfidence, get_confidence, with_confidence
-from support import DO_SAMPLE, SMALL_CHAT_MODEL
+from support import SMALL_CHAT_MODEL
 from uqconf.adapters.policy import ABSTENTION
 
 pytestmark = pytest.mark.model
 
 OPEN = "Invent a name for a dragon."
 LIBRARY = Library(passages=["The lighthouse was built in 1874."])
+# A small model rambles on, and a reply that reaches its limit would count as cut off.
+ENDS_SOON = {"exponential_decay_length_penalty": (8, 10.0)}
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +23,7 @@ def pipeline_llm():
     from langchain_huggingface import HuggingFacePipeline
     from transformers import pipeline
 
-    greedy = {"max_new_tokens": 10, "do_sample": False}
+    greedy = {"max_new_tokens": 30, "do_sample": False, **ENDS_SOON}
     local = pipeline("text-generation", SMALL_CHAT_MODEL, dtype="float32", device="cpu", **greedy)
     return HuggingFacePipeline(pipeline=local, model_id=SMALL_CHAT_MODEL)
 
@@ -55,10 +59,11 @@ async def test_a_pipelines_echo_of_the_prompt_is_not_agreement(pipeline_llm):
 async def test_the_openai_client_against_a_real_server(served_model):
     def model(**settings):
         fixed = {"base_url": served_model, "api_key": "none", "temperature": 0}
-        return ChatOpenAI(model=SMALL_CHAT_MODEL, extra_body={"max_tokens": 8, **settings}, **fixed)
+        body = {"max_tokens": 30, "generation_config": json.dumps(settings | ENDS_SOON)}
+        return ChatOpenAI(model=SMALL_CHAT_MODEL, extra_body=body, **fixed)
 
     estimator = plain(samples=3, temperature=2)
-    sampling = with_confidence(rag(model(), LIBRARY), estimator, llm=model(**DO_SAMPLE))
+    sampling = with_confidence(rag(model(), LIBRARY), estimator, llm=model(do_sample=True))
     *tokens, last = sampling.stream(OPEN)
     confidence = get_confidence(last)
     assert "".join(tokens) == confidence.answer and confidence.failed_calls == 0

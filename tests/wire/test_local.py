@@ -66,7 +66,8 @@ async def test_a_frameworks_local_reply_is_cut_off_if_it_fills_its_limit(local, 
     assert {evidence.stop, *(sample.stop for sample in evidence.samples)} == {stop}
 
 
+@pytest.mark.parametrize("local", ["Rollo"], indirect=True)
 async def test_a_pipeline_that_was_built_to_be_greedy_is_sampled(local):
     model = langchains(local[0], do_sample=True, top_k=1, top_p=0.01)
-    confidence = await scored(model, samples=12, temperature=1000)
+    confidence = await scored(model, samples=12, temperature=100)
     assert len({sample.text for sample in confidence.evidence.samples}) > 1
