@@ -60,7 +60,9 @@ class Recipe:
         if self.drop_below is not None:
             self._number("drop_below", float, "a number from 0 to 1", 0, 1)
         if self.temperature is not None:
-            self._number("temperature", float, "above 0, or samples would not vary", 1e-9, 100)
+            self._number(
+                "temperature", float, "above 0, so that samples vary, and at most 100", 1e-9, 100
+            )
         if self.is_refusal is not None and not callable(self.is_refusal):
             raise TypeError("is_refusal must be a function from text to bool.")
         if isinstance(self.fields, str):
