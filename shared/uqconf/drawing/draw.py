@@ -95,6 +95,10 @@ class _Driver:
             raise self._error
         return self._batched(plan.opening() + plan.checks()) if worth_calls else None
 
+    def _read_ahead(self) -> None:
+        with self._time_limit():
+            self._planned().read_ahead()
+
     def _advance(self, replies: list[Reply]) -> list[_Batch] | Confidence:
         plan = self._planned()
         with self._time_limit():
@@ -185,13 +189,18 @@ class _Driver:
 
     def _steps(self, answer: Reply) -> Generator[_Step, Any, Confidence]:
         self._characters += len(answer.text)
-        ahead: list[_Batch] | Confidence | None = yield partial(self._accept, answer)
-        if ahead is None:
+        first: list[_Batch] | None = yield partial(self._accept, answer)
+        ahead: list[_Batch] | Confidence = []
+        if first is None:
             self.cancel()
             spent = [r for call in self._calls if call.started for r in call.replies("cancelled")]
             ahead = yield partial(self._conclude, spent)
+        else:
+            self._launch(first)
+            if self._time_left() and (self._unsent or len(self._calls) > len(self._ended)):
+                yield self._read_ahead
         while not isinstance(ahead, Confidence):
-            self._launch(ahead or ())
+            self._launch(ahead)
             ahead = yield partial(self._advance, (yield from self._collect()))
         return ahead
 
@@ -289,9 +298,12 @@ class AsyncScoring(_Driver):
         return await computed(work, characters, self._deadline.created)
 
     async def _run(self, step: Callable[[], T]) -> T:
-        return await (
-            threaded(step) if self._estimator.slow else self._aside(step, self._characters)
-        )
+        if self._estimator.slow:
+            return await threaded(step)
+        if step == self._read_ahead:
+            # It goes behind the steps that are waiting now, since those hold up calls or answers.
+            return await computed(step, self._characters)
+        return await self._aside(step, self._characters)
 
     def _call_type(self, llm: LLM) -> type[ThreadCall | TaskCall]:
         return TaskCall if llm.asynchronous else ThreadCall

@@ -20,6 +20,7 @@ from uqconf.scoring.escalation import escalates
 from uqconf.scoring.recipe import Recipe
 from uqconf.scoring.recovery import recovered
 from uqconf.signals.base import SimilarityCache
+from uqconf.signals.claims import read_ahead
 from uqconf.text.encodable import encodable
 
 
@@ -73,6 +74,10 @@ class Plan:
         asked = [r for signal in signals for r in signal.checks(self._prompt, self._answer)]
         # With no context there is none pending yet: a judge has to wait for the samples.
         return asked + self._pending()
+
+    def read_ahead(self) -> None:
+        """Do the part of the scoring that needs no reply, while the replies are on their way."""
+        read_ahead(self._estimator.signals, case_of(self._estimator, self.evidence, self._cache))
 
     def receive(self, replies: Sequence[Reply]) -> None:
         self.evidence = replace(self.evidence, replies=(*self.evidence.replies, *replies))

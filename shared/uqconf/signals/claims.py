@@ -141,6 +141,14 @@ class ClaimSupport(Claims):
         return self._result(case).support
 
 
+def read_ahead(signals: Sequence[Signal], case: Case) -> None:
+    """Check the answer against its context, which needs no sample. The case keeps the result."""
+    if case.evidence.has_context and case.value is None:
+        for signal in signals:
+            if isinstance(signal, Claims):
+                _ = signal._checker(case).context_risks
+
+
 def _reading(checker: Checker, votes: Sequence[Sequence[Vote]] = ()) -> Reading:
     parts = verdicts.parts(checker, votes)
     note = verdicts.note(parts, checker.reader.evidence.nothing_found)
