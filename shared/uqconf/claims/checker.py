@@ -96,7 +96,9 @@ class Checker:
     def votes(self, samples: Sequence[str | None]) -> list[list[Vote]]:
         """For each sample, its vote on each claim. None stands for one that gives no answer."""
         new = [text for text in dict.fromkeys(samples) if text and text not in self._votes]
-        for text, row in zip(new, self.beside(new) if new else (), strict=True):
+        rows = self.beside(new) if new else []
+        while rows:  # Freed one by one, since freeing them all at once would hold the GIL.
+            text, row = new.pop(), rows.pop()
             risks = self._risks("sample-nli", row)
             self._votes[text] = [
                 _vote(risk, one.features) for risk, one in zip(risks, row, strict=True)

@@ -197,7 +197,9 @@ class _Driver:
             ahead = yield partial(self._conclude, spent)
         else:
             self._launch(first)
-            if self._time_left() and (self._unsent or len(self._calls) > len(self._ended)):
+            waiting = self._time_left() and (self._unsent or len(self._calls) > len(self._ended))
+            # The index of a large text must not outlive its step: the collector would visit it all.
+            if waiting and self._characters < LARGE:
                 yield self._read_ahead
         while not isinstance(ahead, Confidence):
             self._launch(ahead)

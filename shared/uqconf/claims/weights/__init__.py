@@ -12,4 +12,6 @@ FOLDER = Path(__file__).parent
 
 @cache
 def stored(name: str) -> Any:
-    return json.loads((FOLDER / f"{name}-v1.json").read_text(encoding="utf-8"))
+    text = (FOLDER / f"{name}-v1.json").read_text(encoding="utf-8")
+    # A hook in Python lets an event loop take the GIL, which the parser would hold throughout.
+    return json.loads(text, parse_float=lambda digits: float(digits))
