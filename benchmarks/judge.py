@@ -73,6 +73,7 @@ def main():
     parser.add_argument("--judge", help="the model's name on the server")
     parser.add_argument("--base-url", help="the server's address")
     parser.add_argument("--judged", nargs="+", default=["assistants"], help="the sets to judge")
+    parser.add_argument("--rows", type=int, help="the judge reads only the first so many of a set")
     parser.add_argument("--runs", default="runs", help="the folder that keeps the judge's replies")
     parser.add_argument("--part", choices=("held-out", "design"), default="held-out")
     args = parser.parse_args()
@@ -85,7 +86,8 @@ def main():
     table("Five samples", header, with_samples(sets))
     if args.judge:
         model = KeptJudge(OpenAILLM(args.judge, base_url=args.base_url), args.runs)
-        table(args.judge, header, with_judge({name: sets[name] for name in args.judged}, model))
+        chosen = {name: sets[name][: args.rows] for name in args.judged}
+        table(args.judge, header, with_judge(chosen, model))
 
 
 if __name__ == "__main__":
