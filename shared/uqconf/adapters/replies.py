@@ -7,7 +7,7 @@ from typing import Any
 
 from uqconf.adapters import providers
 from uqconf.evidence import Reply
-from uqconf.llms.stops import field, listed, with_stop
+from uqconf.llms.stops import field, listed, opened, with_stop
 
 
 def with_metadata(reply: Reply, *sources: Any, limit: int | None = None) -> Reply:
@@ -16,7 +16,9 @@ def with_metadata(reply: Reply, *sources: Any, limit: int | None = None) -> Repl
     A source is a provider's raw reply or a part of one. The first to hold a thing is believed.
     `limit` is the most tokens that the call could write, for a client that hides the stop.
     """
-    holders = [*(field(source, name) for source in sources for name in providers.USAGE), *sources]
+    sources = tuple(map(opened, sources))
+    usages = (field(source, name) for source in sources for name in providers.USAGE)
+    holders = [*(usage for usage in usages if usage is not None), *sources]
     logprobs, alternatives = logprobs_of(*sources) or (reply.logprobs, reply.alternatives)
     written = _count(holders, providers.OUTPUT_TOKENS) + _count(holders, providers.THINKING_TOKENS)
     return replace(

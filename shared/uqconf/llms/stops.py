@@ -9,6 +9,7 @@ from typing import Any
 
 from uqconf.evidence import Reply, Stop
 
+_MAPPINGS = dict, Mapping  # The first is the commonest, and far quicker to test for.
 # The parts of a reply that lead to its reason. Of several choices, the first is the one read.
 _CHOICES = ("choices", "candidates")
 _PARTS = (
@@ -71,7 +72,16 @@ def stop_of_error(error: BaseException) -> Stop | None:
 
 
 def field(holder: Any, name: str) -> Any:
-    return holder.get(name) if isinstance(holder, Mapping) else getattr(holder, name, None)
+    return holder.get(name) if isinstance(holder, _MAPPINGS) else getattr(holder, name, None)
+
+
+def opened(holder: Any) -> Any:
+    """A pydantic model's fields as a dict, and anything else as it is.
+
+    Such a model is slow to say that it lacks a field, and a stream has one for every chunk.
+    """
+    extra = getattr(holder, "__pydantic_extra__", False)
+    return {**vars(holder), **(extra or {})} if extra is None or type(extra) is dict else holder
 
 
 def listed(value: Any) -> list[Any]:
@@ -89,13 +99,14 @@ def _stop(reasons: list[str]) -> Stop | None:
 
 
 def _parts(holder: Any, depth: int = 5) -> Iterator[Any]:
-    if not depth or holder is None or isinstance(holder, str):
+    if not depth or isinstance(holder, str):
         return
     if isinstance(holder, list):
         inner = holder
     else:
-        yield holder
+        yield (holder := opened(holder))
         inner = [field(holder, name) for name in _PARTS]
         inner += [first for name in _CHOICES for first in listed(field(holder, name))[:1]]
     for part in inner:
-        yield from _parts(part, depth - (not isinstance(holder, list)))
+        if part is not None:
+            yield from _parts(part, depth - (not isinstance(holder, list)))

@@ -1,4 +1,5 @@
 import pytest
+from pydantic import BaseModel
 
 from uqconf import Reply
 from uqconf.llms.stops import with_stop
@@ -30,3 +31,18 @@ def test_a_providers_reason_is_read(raw, stop):
 def test_a_streamed_refusal_is_put_together():
     chunks = [{"choices": [{"delta": {"refusal": piece}}]} for piece in ("No,", " no", " no")]
     assert with_stop(Reply(), *chunks) == Reply("No, no no", stop="blocked")
+
+
+def test_an_sdks_object_is_read_without_asking_for_what_it_lacks():
+    asked = []
+
+    class Chunk(BaseModel, extra="allow"):
+        choices: list = []
+
+        def __getattr__(self, name):
+            asked.append(name)
+            return super().__getattr__(name)
+
+    chunks = Chunk(), Chunk(choices=[Chunk(finish_reason="length")])
+    assert with_stop(Reply("Rollo"), *chunks).stop == "length"
+    assert asked == []
