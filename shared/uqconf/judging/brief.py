@@ -54,10 +54,6 @@ def fenced(tag: str, kind: str, text: str, number: int | None = None) -> str:
     return f"<{kind}-{tag}{numbered}>{text.replace(tag, '?')}</{kind}-{tag}>"
 
 
-def warning(tag: str) -> str:
-    return _DATA.format(tag=tag)
-
-
 def brief(
     tag: str, evidence: Evidence, answer: str, claims: Sequence[str], sources: Mapping[int, str]
 ) -> str:
@@ -65,8 +61,9 @@ def brief(
     kind, task = ("passage", _BY_PASSAGES) if evidence.has_context else ("sample", _BY_SAMPLES)
     asked = [(f"earlier-{t.role}", t.text[-_LONGEST_TURN:]) for t in evidence.history[-_TURNS:]]
     asked += [("question", evidence.question[-_LONGEST_QUESTION:]), ("answer", answer)]
+    warning = _DATA.format(tag=tag)
     blocks = (
-        [f"You check the claims of an assistant's answer against some {kind}s. {warning(tag)}"],
+        [f"You check the claims of an assistant's answer against some {kind}s. {warning}"],
         [fenced(tag, kind, text, number) for number, text in sources.items()],
         [fenced(tag, name, text) for name, text in asked if text],
         [fenced(tag, "claim", text, number) for number, text in enumerate(claims, 1)],
