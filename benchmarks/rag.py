@@ -4,13 +4,14 @@
 
 An answer is right if it contains a reference or reaches a ROUGE-L of 0.5 with one. Any answer to an
 unanswerable question is wrong. Refusals are left out, except in the column for all rows. A score
-that fails counts as 0.
+that fails counts as 0. Served and caught are at a threshold of 0.6.
 """
 
 import argparse
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from statistics import fmean
 
 from recorded_rows import interval, table
 
@@ -74,14 +75,17 @@ def report(path):
             own = [values[row.id] for row in part]
             line.append(f"{auroc(own, [row.correct for row in part]):.3f}")
             line.append(interval(own, part, [plain[row.id] for row in part]) if plain else "")
-        lines.append([*line, f"{auroc(list(values.values()), labels):.3f}"])
+        served = fmean(values[row.id] >= 0.6 for row in scored if row.correct)
+        caught = fmean(values[row.id] < 0.6 for row in scored if not row.correct)
+        line.append(f"{auroc(list(values.values()), labels):.3f}")
+        lines.append([*line, f"{served:.0%}", f"{caught:.0%}"])
         plain = plain or values
     title = (
         f"{path.stem}: {len(rows)} rows, {len(scored)} scored, "
         f"{len(answerable)} of those answerable, {sum(row.correct for row in scored)} right"
     )
     header = ["Method", "AUROC", "Against plain", "Answerable only", "Against plain", "All rows"]
-    table(title, header, lines)
+    table(title, [*header, "Served", "Caught"], lines)
 
 
 def reports(runs):
